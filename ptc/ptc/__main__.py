@@ -1,0 +1,3 @@
+from ptc.cli import main
+
+raise SystemExit(main())

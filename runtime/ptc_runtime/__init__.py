@@ -1,0 +1,1 @@
+"""Tools, the gate, presentations, the agent loop, models, context, sessions and settings."""
