@@ -1,0 +1,1 @@
+"""The search engine behind skill search and tool search."""
