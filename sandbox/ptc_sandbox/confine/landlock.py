@@ -1,0 +1,73 @@
+"""Landlock: an unprivileged process gives up every path but those that it lists."""
+
+import os
+import stat
+import struct
+
+from ptc_sandbox.confine.kernel import PR_SET_NO_NEW_PRIVS, prctl, syscall
+
+EXECUTE = 1 << 0
+WRITE_FILE = 1 << 1
+READ_FILE = 1 << 2
+READ_DIR = 1 << 3
+MAKE_CHAR = 1 << 6
+MAKE_BLOCK = 1 << 11
+TRUNCATE = 1 << 14
+IOCTL_DEV = 1 << 15
+RESOLVE_UNIX = 1 << 16
+
+READ = READ_FILE | READ_DIR
+WRITE = ((1 << 17) - 1) & ~(MAKE_CHAR | MAKE_BLOCK | IOCTL_DEV | RESOLVE_UNIX)
+
+# The first version of Landlock that governs each of these.
+TRUNCATE_VERSION = 3
+SCOPES_VERSION = 6
+UNIX_SOCKETS_VERSION = 9
+
+_RIGHTS_SINCE = {1: 13, 2: 14, TRUNCATE_VERSION: 15, 5: 16, UNIX_SOCKETS_VERSION: 17}
+_FILE_RIGHTS = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | IOCTL_DEV | RESOLVE_UNIX
+_ABSTRACT_SOCKETS_AND_SIGNALS = 0b11
+_ASK_VERSION = 1
+_PATH_BENEATH = 1
+
+
+def version() -> int:
+    """The kernel's Landlock ABI, or 0 where it has none."""
+    try:
+        return syscall("landlock_create_ruleset", None, 0, _ASK_VERSION)
+    except OSError:
+        return 0
+
+
+class Ruleset:
+    """Denies all that the kernel can deny, but for what `allow` names."""
+
+    def __init__(self) -> None:
+        abi = version()
+        rights = max((count for since, count in _RIGHTS_SINCE.items() if since <= abi), default=0)
+        self._handled = (1 << rights) - 1
+        scopes = _ABSTRACT_SOCKETS_AND_SIGNALS if abi >= SCOPES_VERSION else 0
+        attributes = struct.pack("QQQ", self._handled, 0, scopes)
+        self._fd = syscall("landlock_create_ruleset", attributes, len(attributes), 0)
+
+    def allow(self, path: str, rights: int) -> None:
+        """Allow `rights` on a file, or beneath a folder. A path that can't be reached is left out."""
+        try:
+            fd = os.open(path, os.O_PATH | os.O_CLOEXEC)
+        except OSError:
+            return
+        try:
+            if not stat.S_ISDIR(os.fstat(fd).st_mode):
+                rights &= _FILE_RIGHTS
+            if rights := rights & self._handled:
+                syscall("landlock_add_rule", self._fd, _PATH_BENEATH, struct.pack("=Qi", rights, fd), 0)
+        finally:
+            os.close(fd)
+
+    def enforce(self) -> None:
+        """Restrict the calling thread and all that it starts from now on."""
+        prctl(PR_SET_NO_NEW_PRIVS, 1)
+        syscall("landlock_restrict_self", self._fd, 0)
+
+    def close(self) -> None:
+        os.close(self._fd)
