@@ -1,0 +1,1 @@
+"""The workspace: the only way that host code touches users' files."""

@@ -1,0 +1,128 @@
+"""Which resolved paths may be read, and which changed."""
+
+import errno
+import os
+from functools import cache, cached_property
+
+from ptc_runtime.errors import PtcError
+from ptc_runtime.files.disk import child_of, is_within, os_error
+from ptc_sandbox.folders import cache_folder, home_folder
+
+# What git runs, or reads to learn what to run.
+_GIT_CONTROLS = frozenset({"hooks", "config", "config.worktree", "commondir"})
+_GIT_NESTS = frozenset({"modules", "worktrees"})
+_FINDS_OWN_FOLDERS = ("PTC_HOME", "HOME", "XDG_CACHE_HOME")
+
+
+def own_folders() -> tuple[str, ...]:
+    return _own_folders(*map(os.environ.get, _FINDS_OWN_FOLDERS))
+
+
+@cache
+def _own_folders(*_environment: str | None) -> tuple[str, ...]:
+    return os.path.realpath(home_folder()), os.path.realpath(cache_folder())
+
+
+def checked_root(given: str) -> str:
+    root = os.path.realpath(os.path.expanduser(given))
+    if not os.path.isdir(root):
+        problem = "is not a folder" if os.path.exists(root) else "does not exist"
+        raise PtcError(f"The workspace {given} {problem}.")
+    for own, variable in zip(own_folders(), ("PTC_HOME", "XDG_CACHE_HOME"), strict=True):
+        if is_within(own, root) or is_within(root, own):
+            raise PtcError(
+                f"The workspace {root} {'contains' if is_within(own, root) else 'lies in'} ptc's own folder "
+                f"{own}, which scripts must never change. Choose another workspace, or set {variable}."
+            )
+    return root
+
+
+class Access:
+    root: str | None
+
+    def __init__(self, root: str | None) -> None:
+        self.root = None if root is None else checked_root(root)
+        self.read_only = False
+        self.full_access = False
+        self.readable: list[str] = []
+        self._temp: str | None = None
+        # No path starts with a NUL, so without a root nothing is inside.
+        self._inside = "\0" if self.root is None else self.root + "/"
+
+    def allow_reading(self, folder: str | os.PathLike[str]) -> None:
+        if (real := os.path.realpath(folder)) not in self.readable:
+            self.readable.append(real)
+
+    def relative(self, path: str) -> str:
+        """An absolute path as it is shown: from the root if it lies inside, else unchanged."""
+        return "." if path == self.root else path.removeprefix(self._inside)
+
+    def _in_root(self, path: str) -> bool:
+        return path.startswith(self._inside) or path == self.root
+
+    def _in_temp(self, path: str) -> bool:
+        return self._temp is not None and is_within(path, self._temp)
+
+    def _open_to_all(self, path: str) -> bool:
+        return self.full_access and not any(is_within(path, own) for own in own_folders())
+
+    def _may_read(self, path: str) -> bool:
+        return (
+            self._in_root(path)
+            or self._in_temp(path)
+            or any(is_within(path, folder) for folder in self.readable)
+            or self._open_to_all(path)
+        )
+
+    def _leads_to_allowed(self, path: str) -> bool:
+        """Code such as `os.makedirs` and `Path.resolve` asks about the folders above the workspace."""
+        return any(folder and is_within(folder, path) for folder in (self.root, self._temp, *self.readable))
+
+    def _outside(self) -> OSError:
+        if self.full_access:
+            return os_error(errno.EACCES, message="Permission denied (ptc's own files)")
+        where = "outside the workspace" if self.root else "there is no workspace, only a temp folder"
+        return os_error(errno.EACCES, message=f"Permission denied ({where})")
+
+    def _check_change(self, path: str, operation: str) -> None:
+        if self._in_temp(path):
+            top = self._temp
+        elif not (self._in_root(path) or self._open_to_all(path)):
+            raise self._outside()
+        elif self.read_only:
+            raise os_error(errno.EACCES, message="Permission denied (the workspace is read-only)")
+        elif not self.full_access and self._controls_git(path, operation):
+            raise git_refusal()
+        else:
+            top = self.root
+        moves = operation in ("rename", "rmdir")
+        if moves and (path == top or (self.full_access and any(is_within(o, path) for o in own_folders()))):
+            raise os_error(errno.EBUSY, message="This folder is in use by ptc and can't be moved or removed")
+
+    def _controls_git(self, path: str, operation: str) -> bool:
+        for target in self._linked_git_controls:
+            if is_within(path, target) or (operation != "mkdir" and is_within(target, path)):
+                return True
+        lowered = self.relative(path).lower()
+        if ".git" not in lowered or ".git" not in (names := lowered.split("/")):
+            return False
+        makes_a_name = operation in ("rename", "symlink", "link")
+        if names[-1] == ".git":
+            return operation not in ("mkdir", "rmdir", "chmod", "utime")
+        below = names[len(names) - names[::-1].index(".git") :]
+        if below[0] in _GIT_NESTS:
+            return makes_a_name or not _GIT_CONTROLS.isdisjoint(below)
+        return below[0] in _GIT_CONTROLS
+
+    @cached_property
+    def _linked_git_controls(self) -> list[str]:
+        """Where the root's hooks and config really are, if symlinks lead elsewhere."""
+        git = child_of(self.root or "/", ".git")
+        paths = [f"{git}/{name}" for name in _GIT_CONTROLS]
+        if os.path.isdir(f"{git}/hooks"):
+            paths += [f"{git}/hooks/{name}" for name in os.listdir(f"{git}/hooks")]
+        return [real for path in paths if (real := os.path.realpath(path)) != path]
+
+
+def git_refusal() -> OSError:
+    return os_error(errno.EACCES, message="Permission denied (git's hooks and config are read-only)")

@@ -1,0 +1,1 @@
+"""Records the changes to a workspace, shows them, and takes them back."""
