@@ -1,0 +1,139 @@
+"""One life of a connection to a server. A task of its own holds it, as the SDK's task groups require."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import math
+from contextlib import suppress
+from typing import Any
+
+import anyio
+from mcp import Client, MCPError, types
+from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
+from mcp.shared.exceptions import ConnectionClosedError
+
+from ptc_runtime.errors import PtcError
+from ptc_runtime.mcp.config import ServerConfig
+from ptc_runtime.mcp.transport import StderrTail, open_transport
+
+MAX_TOOLS = 10_000
+
+# Without a handler, each stray line on a server's stdout would print a traceback.
+logging.getLogger("mcp").addHandler(logging.NullHandler())
+
+
+class Connection:
+    """`tools_changed` is set when the server says so; whoever lists them again clears it."""
+
+    client: Client
+
+    def __init__(self, config: ServerConfig, tools_changed: asyncio.Event) -> None:
+        self._config = config
+        self._tools_changed = tools_changed
+        self._stderr = StderrTail()
+        self._failure = "it closed the connection"
+        self._scope = anyio.CancelScope()
+        self._settled = asyncio.Event()
+        self._ended = asyncio.Event()
+        self.first_listing: list[types.Tool] | None = None
+        self._task = asyncio.create_task(self._hold())
+
+    @property
+    def ended(self) -> bool:
+        return self._ended.is_set()
+
+    async def ready(self) -> None:
+        """Raises PtcError with the cause if the server did not start."""
+        await self._settled.wait()
+        if self.first_listing is None:
+            raise PtcError(self.cause())
+
+    def end(self) -> None:
+        self._ended.set()
+
+    async def close(self) -> None:
+        self.end()
+        if not self._settled.is_set():
+            self._scope.cancel()
+        await asyncio.wait([self._task])
+
+    def cause(self) -> str:
+        said = str(self._stderr)
+        return f"{self._failure}. Its stderr ended with:\n{said}" if said else self._failure
+
+    async def list_tools(self) -> list[types.Tool]:
+        tools: list[types.Tool] = []
+        cursors: set[str] = set()
+        cursor = None
+        while True:
+            page = await self.client.list_tools(cursor=cursor)
+            tools += page.tools
+            cursor = page.next_cursor
+            if max(len(tools), len(cursors)) > MAX_TOOLS or cursor in cursors:
+                raise PtcError(f"its list of tools goes round in circles, or past {MAX_TOOLS:,} tools")
+            if not cursor:
+                return tools
+            cursors.add(cursor)
+
+    async def _hold(self) -> None:
+        self._scope.deadline = anyio.current_time() + self._config.startup_timeout
+        try:
+            with self._scope:
+                await self._serve()
+            if self._scope.cancelled_caught:
+                self._failure = f"it did not answer in {self._config.startup_timeout:g} s (startupTimeout)"
+        except Exception as error:
+            self._failure = describe(error)
+        finally:
+            self.end()
+            self._settled.set()
+
+    async def _serve(self) -> None:
+        transport = open_transport(self._config, self._stderr, self.end)
+        self.client = Client(
+            transport, message_handler=self._on_message, cache=None, validate_tool_results=False
+        )
+        async with self.client, anyio.create_task_group() as tasks:
+            offered = self.client.server_capabilities.tools
+            if offered and offered.list_changed:
+                await tasks.start(self._listen)
+            try:
+                self.first_listing = await self.list_tools()
+            except MCPError as error:
+                if offered or error.code != types.METHOD_NOT_FOUND:
+                    raise
+                self.first_listing = []
+            self._scope.deadline = math.inf
+            self._settled.set()
+            await self._ended.wait()
+            tasks.cancel_scope.cancel()
+            self._scope.deadline = anyio.current_time() + 5  # A hung server must not hold up the close.
+
+    async def _listen(self, task_status: anyio.abc.TaskStatus[None]) -> None:
+        """Newer servers announce changes only on a subscription; older ones reach `_on_message`."""
+        subscribed = False
+        with suppress(ListenNotSupportedError, SubscriptionLost, MCPError):
+            async with self.client.listen(tools_list_changed=True) as events:
+                subscribed = True
+                task_status.started()
+                async for _ in events:
+                    self._tools_changed.set()
+        if not subscribed:
+            task_status.started()
+
+    async def _on_message(self, message: Any) -> None:
+        if isinstance(message, types.ToolListChangedNotification):
+            self._tools_changed.set()
+
+
+def describe(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, ConnectionClosedError):
+        return describe(error.__cause__) if error.__cause__ else "it closed the connection"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.strerror}: {error.filename}"
+    if isinstance(error, PtcError | MCPError):
+        return str(error)
+    return f"{type(error).__name__}: {error}"
