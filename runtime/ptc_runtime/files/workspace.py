@@ -86,6 +86,19 @@ class Workspace(Access):
         self._touched(real)
         return entries
 
+    def list_located(self, real: str) -> list[tuple[str, Kind]]:
+        """`scandir` for a search: `real` comes from `locate` or from a listing, and counts as no touch."""
+        if not self._may_read(real):
+            raise self._outside()
+        return self.disk.scandir(real)
+
+    def first_bytes(self, path: str) -> bytes:
+        """Enough of a file to hold its BOM; nothing if it can't be read."""
+        try:
+            return self.disk.read(self._readable_path(path), 0, 4)
+        except OSError:
+            return b""
+
     def readlink(self, path: str) -> str:
         with _Naming(path):
             return self.disk.readlink(self._readable_path(path, follow=False))

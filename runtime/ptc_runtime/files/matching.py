@@ -1,0 +1,42 @@
+"""Finds the lines of a file that match a regular expression, in time linear in the file's size."""
+
+from collections.abc import Iterator
+
+import re2
+
+from ptc_runtime.errors import ToolError
+
+MAX_PATTERN = 100_000
+
+
+class LineMatcher:
+    def __init__(self, pattern: str) -> None:
+        if len(pattern) > MAX_PATTERN:
+            raise ToolError(f"A pattern may have at most {MAX_PATTERN} characters", "limit")
+        options = re2.Options()
+        options.log_errors = False
+        options.never_nl = True
+        options.never_capture = True
+        try:
+            self._search = re2.compile(b"(?m)" + pattern.encode(errors="replace"), options).search
+        except re2.error as error:
+            problem = error.args[0].decode(errors="replace").replace("(?m)", "", 1)
+            raise ToolError(
+                f"Bad pattern ({problem}). It is RE2 syntax, which has no lookaround or backreferences.",
+                "bad_arguments",
+            ) from None
+
+    def lines(self, utf8: bytes) -> Iterator[tuple[int, str]]:
+        """Each matching line's number, and its text without the line end."""
+        if b"\r" in utf8:
+            utf8 = utf8.replace(b"\r\n" if b"\n" in utf8 else b"\r", b"\n")
+        number, position = 1, 0
+        while position < len(utf8) and (match := self._search(utf8, position)):
+            start = utf8.rfind(b"\n", 0, at := match.start()) + 1
+            if start == len(utf8):
+                return
+            end = utf8.find(b"\n", at)
+            end = len(utf8) if end < 0 else end
+            number += utf8.count(b"\n", position, start)
+            yield number, utf8[start:end].decode(errors="replace")
+            number, position = number + 1, end + 1
