@@ -44,7 +44,11 @@ class _Node:
 
     def _add_object(self, value: dict[str, Any], depth: int) -> None:
         # Keys such as ids, dates and addresses are data, not fields.
-        if self.values or len({*value, *self.fields}) > _MOST_KEYS or not all(map(_FIELD_NAME.fullmatch, value)):
+        if (
+            self.values
+            or len({*value, *self.fields}) > _MOST_KEYS
+            or not all(map(_FIELD_NAME.fullmatch, value))
+        ):
             self.values = self.values or _Node()
             for item in list(value.values())[:_ITEMS_STUDIED]:
                 self.values.add(item, depth)

@@ -10,6 +10,7 @@ import msgspec
 
 from ptc_runtime.errors import ToolError
 from ptc_runtime.mcp.shapes import SeenShape
+from ptc_runtime.names import python_names
 from ptc_runtime.schema_check import SchemaCheck
 from ptc_runtime.stubs.annotations import object_properties
 from ptc_runtime.tool import Tool
@@ -39,7 +40,8 @@ class McpTool(Tool):
         )
         self.server = server
         self.definition = definition
-        self.seen = SeenShape()
+        self.result_note = ""
+        self._seen = SeenShape()
         self._on_new_shape = on_new_shape
         schema = {key: value for key, value in definition.input_schema.items() if key != "$schema"}
         self.parameters = {"type": "object", "properties": {}, **schema}
@@ -77,8 +79,8 @@ class McpTool(Tool):
             texts = [block.text for block in result.content if block.type == "text"]
             raise ToolError("\n".join(texts) or str(result.structured_content or "The server gave no reason"))
         value = _value(result)
-        if self.definition.output_schema is None and self.seen.learn(value):
-            self.result_note = f"Seen to return {self.seen}"
+        if self.definition.output_schema is None and self._seen.learn(value):
+            self.result_note = f"tools.{python_names([self.name])[self.name]} was seen to return {self._seen}"
             self._on_new_shape(self)
         return value
 

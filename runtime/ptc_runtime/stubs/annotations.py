@@ -149,9 +149,15 @@ class ClassAnnotator(Annotator):
         self._known[id(schema)] = [name]  # An object may contain itself.
         declared_before = len(self._declarations)
         fields = tuple(self._fields(schema))
-        if fields in self._name_of_fields and len(self._declarations) == declared_before:
-            return self._name_of_fields[fields]
-        self._name_of_fields[fields] = name
+        itself = re.compile(rf"(?<![\w'\"]){name}(?![\w'\"])")
+        key = tuple(field._replace(annotation=itself.sub("Self", field.annotation)) for field in fields)
+        if key in self._name_of_fields and len(self._declarations) == declared_before:
+            earlier = self._name_of_fields[key]
+            self._taken.remove(name)
+            for members in self._known.values():
+                members[:] = [itself.sub(earlier, member) if name in member else member for member in members]
+            return earlier
+        self._name_of_fields[key] = name
         self._declarations.append(self._declaration(name, fields))
         return name
 

@@ -28,10 +28,10 @@ def signature(tool: Tool) -> str:
     return f"tools.{name}{_parameters_and_result(tool, Annotator())}"
 
 
-def shape(schema: JsonSchema) -> str:
-    """One line such as `list[{path: str, line?: int}]`."""
+def shape(schema: JsonSchema, root: JsonSchema | None = None) -> str:
+    """One line such as `list[{path: str, line?: int}]`. `root` is the document that holds `schema`."""
     annotator = Annotator()
-    annotator.enter(schema)
+    annotator.enter(root or schema)
     return annotator.annotation(schema, "")
 
 

@@ -56,4 +56,5 @@ def describe_tools(ctx: Context, names: list[str] | str) -> str:
             close = ", ".join(found["name"] for found in search_tools(ctx, name, 3))
             raise ToolError(f"There is no tool {name!r}." + (close and f" Closest: {close}"), "not_found")
         chosen.append(by_spelling[name])
-    return stubs(chosen, among=tools)
+    notes = [f"# {note}" for found in chosen if (note := getattr(found, "result_note", ""))]
+    return "\n".join([stubs(chosen, among=tools), *notes])
