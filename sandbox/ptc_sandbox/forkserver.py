@@ -1,0 +1,124 @@
+"""The template process, and the life of the workers and standbys that are forked from it.
+
+Each sandbox has a control socket, shared by its worker and that worker's standby:
+  worker to host  HELLO with the socket for scripts; CHECKPOINT once a standby holds its state
+  host to worker  MEMORY before the first run; to a standby, PROMOTE after killing the worker
+After a run the host either kills the worker or sends COMMIT on the socket for scripts.
+"""
+
+import contextlib
+import fcntl
+import gc
+import os
+import select
+import signal
+import socket
+import struct
+from typing import NoReturn, Protocol
+
+HELLO, CHECKPOINT, MEMORY, PROMOTE = range(4)
+MESSAGE = struct.Struct("<BQ")  # kind, and megabytes or the number of runs that the state holds
+COMMIT = b"c"
+_CLOSE_GRACE_SECONDS = 0.0005
+
+
+class Guest(Protocol):
+    """A backend's side of a worker."""
+
+    def attach(self, connection: socket.socket) -> None:
+        """Talk to the host over this socket from now on."""
+
+    def limit_memory(self, megabytes: int) -> None: ...
+
+    def serve(self) -> None:
+        """Wait for a script and run it."""
+
+
+def die_with_host(lifeline: int) -> None:
+    """Have the OS kill this process group when the host's end of the pipe closes, however it closes."""
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
+    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    if select.select([lifeline], [], [], 0)[0]:
+        os._exit(0)
+
+
+def serve_template(guest: Guest, requests: socket.socket) -> NoReturn:
+    """Fork a worker for each control socket that the host sends."""
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    gc.freeze()
+    while descriptors := socket.recv_fds(requests, 1, 1)[1]:
+        with socket.socket(fileno=descriptors[0]) as control, contextlib.suppress(BlockingIOError):
+            if os.fork() == 0:
+                try:
+                    requests.close()
+                    _work(guest, control)
+                finally:
+                    os._exit(0)
+    os._exit(0)
+
+
+def _work(guest: Guest, control: socket.socket) -> None:
+    connection = _greet(guest, control, 0)
+    guest.limit_memory(_receive(control))
+    runs = 0
+    standby = None
+    while True:
+        guest.serve()
+        if connection.recv(1) != COMMIT:
+            return
+        runs += 1
+        # Many sandboxes close after one run, and a fork would be wasted on them.
+        if runs == 1 and select.select([connection], [], [], _CLOSE_GRACE_SECONDS)[0] and _closed(connection):
+            return
+        if standby is not None:
+            with contextlib.suppress(ProcessLookupError):
+                signal.pidfd_send_signal(standby, signal.SIGKILL)
+            os.close(standby)
+        standby, promoted = _fork_standby(control, connection)
+        if promoted:
+            connection = _greet(guest, control, runs)
+        control.send(MESSAGE.pack(CHECKPOINT, runs))
+
+
+def _fork_standby(control: socket.socket, connection: socket.socket) -> tuple[int | None, bool]:
+    """Returns in the worker, and later in each standby that is promoted, once it has its own standby."""
+    promoted = False
+    # A fork copies only the calling thread, so with any other the standby would hang.
+    while _thread_count() == 1:
+        try:
+            pid = os.fork()
+        except OSError:
+            break
+        if pid:
+            with contextlib.suppress(ProcessLookupError):
+                return os.pidfd_open(pid), promoted
+            break
+        connection.close()
+        _receive(control)
+        promoted = True
+    return None, promoted
+
+
+def _greet(guest: Guest, control: socket.socket, runs: int) -> socket.socket:
+    # Made here, so that the host can ask the OS whose socket it is instead of trusting a reported pid.
+    connection, hosts_end = socket.socketpair()
+    guest.attach(connection)
+    with hosts_end:
+        socket.send_fds(control, [MESSAGE.pack(HELLO, runs)], [hosts_end.fileno()])
+    return connection
+
+
+def _receive(control: socket.socket) -> int:
+    message = control.recv(MESSAGE.size)
+    if not message:
+        os._exit(0)
+    return int(MESSAGE.unpack(message)[1])
+
+
+def _closed(connection: socket.socket) -> bool:
+    return not connection.recv(1, socket.MSG_PEEK)
+
+
+def _thread_count() -> int:
+    return os.stat("/proc/self/task").st_nlink - 2

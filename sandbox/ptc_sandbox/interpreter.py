@@ -1,0 +1,81 @@
+"""A Python interpreter in a worker process, whose variables outlast runs and failures."""
+
+import asyncio
+import pickle
+from typing import Any
+
+from ptc_sandbox.errors import PtcError
+from ptc_sandbox.execution import Execution, OutputSink
+from ptc_sandbox.template import Template, running_template, start_template
+from ptc_sandbox.worker import Worker
+
+
+class Interpreter:
+    """For each run: `await ready()`, `begin()`, and then either `commit()` or `await roll_back()`."""
+
+    def __init__(self, backend: str, packages: tuple[str, ...], memory_mb: int) -> None:
+        self._kind = (backend, packages)
+        self._memory_mb = min(int(memory_mb), 1 << 24)
+        self._template: Template | None = None
+        self._worker: Worker | None = None
+        self._runs = 0
+        self.identity = ""
+        self.is_new_process = True
+
+    async def ready(self) -> bool:
+        """Have a worker waiting. False means that one died while idle and took the variables with it."""
+        kept = True
+        if self._worker and self._worker.channel.hung_up():
+            kept = await self.roll_back()
+        if self._worker is None:
+            await self._start()
+        return kept
+
+    def begin(self, setup: dict[str, Any], timeout: float, output_mb: float, on_output: OutputSink | None) -> Execution:
+        assert self._worker
+        self._worker.catch_up()
+        self.is_new_process = False
+        execution = Execution(self._worker.channel, timeout, output_mb, on_output)
+        execution.answer([pickle.dumps(setup, 5)])
+        return execution
+
+    def commit(self) -> None:
+        assert self._worker and self._template
+        self._worker.commit()
+        self._runs += 1
+        if self._runs == 1:
+            # Not sooner, since the fork would compete with the first run.
+            asyncio.get_running_loop().call_soon(self._template.keep_spare)
+
+    async def roll_back(self) -> bool:
+        """Go back to the state after the last committed run. False means that it was lost."""
+        worker, self._worker = self._worker, None
+        expected, self._runs = self._runs, 0
+        self.is_new_process = True
+        if worker:
+            try:
+                if await worker.roll_back() and worker.runs == expected:
+                    self._worker, self._runs = worker, expected
+            finally:
+                if self._worker is None:
+                    worker.close()
+        return self._runs == expected
+
+    def close(self) -> None:
+        if self._worker:
+            self._worker.close()
+            self._worker = None
+
+    async def _start(self) -> None:
+        for _ in range(2):  # The spare, or the template itself, may have been killed since.
+            template = running_template(*self._kind) or await asyncio.to_thread(start_template, *self._kind)
+            worker = Worker(template.take())
+            try:
+                if await worker.start(self._memory_mb):
+                    self._template, self._worker, self.identity = template, worker, template.identity
+                    return
+            finally:
+                if self._worker is None:
+                    worker.close()
+            cause = await asyncio.to_thread(template.last_words)
+        raise PtcError(f"The {self._kind[0]} sandbox could not start: {cause}")

@@ -1,0 +1,114 @@
+"""One clock behind `time` and `datetime`. Its readings can be recorded, and played back on resume."""
+
+import datetime as dt
+import gc
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+_MONOTONIC_ORIGIN = 1_700_000_000 * 10**9
+_EXACT_READINGS = 512
+_real_wall, _real_monotonic = time.time_ns, time.monotonic_ns
+
+# Flat pairs of (nanoseconds, how many times in a row).
+readings: list[int] = []
+_tape: list[int] = []
+_recording = False
+_offset = 0
+_latest = 0
+
+
+def now_ns() -> int:
+    global _latest
+    if _tape:
+        return _play()
+    now = _real_monotonic() + _offset
+    if _recording:
+        if len(readings) < _EXACT_READINGS or now - _latest >= 1_000_000:
+            readings.extend((now, 1))
+        else:
+            # A loop that spins on the clock sees it tick once a millisecond, which bounds the log.
+            readings[-1] += 1
+            return _latest
+    _latest = now
+    return now
+
+
+def _play() -> int:
+    global _latest
+    _latest = _tape[-1]
+    _tape[-2] -= 1
+    if not _tape[-2]:
+        del _tape[-2:]
+        if not _tape:
+            _set_to_wall()
+    return _latest
+
+
+def _set_to_wall() -> None:
+    global _offset
+    _offset = max(_real_wall(), _latest) - _real_monotonic()
+
+
+def take_readings() -> list[int]:
+    taken = readings[:]
+    readings.clear()
+    return taken
+
+
+def begin_run(setup: dict[str, Any]) -> None:
+    global _recording
+    _recording = setup.get("record_clock", False)
+    readings.clear()
+    _tape[:] = reversed(setup.get("clock", ()))
+    _set_to_wall()
+
+
+def _seconds() -> float:
+    return now_ns() / 1e9
+
+
+def _monotonic_ns() -> int:
+    return now_ns() - _MONOTONIC_ORIGIN
+
+
+def _monotonic() -> float:
+    return (now_ns() - _MONOTONIC_ORIGIN) / 1e9
+
+
+def _defaulting(function: Callable[..., Any], position: int, default: Callable[[], Any]) -> Any:
+    def with_default(*args: Any) -> Any:
+        if args[position:] in ((), (None,)):
+            return function(*args[:position], default())
+        return function(*args)
+
+    return staticmethod(with_default)
+
+
+def install() -> None:
+    _set_to_wall()
+    # staticmethod objects are callable, and like built-ins they don't bind when kept on a class.
+    replacements: dict[str, Any] = {"time": staticmethod(_seconds), "time_ns": staticmethod(now_ns)}
+    for name in ("monotonic", "perf_counter", "process_time"):
+        replacements |= {name: staticmethod(_monotonic), f"{name}_ns": staticmethod(_monotonic_ns)}
+    for name in ("gmtime", "localtime", "ctime"):
+        replacements[name] = _defaulting(getattr(time, name), 0, _seconds)
+    replacements["asctime"] = _defaulting(time.asctime, 0, lambda: time.localtime())
+    replacements["strftime"] = _defaulting(time.strftime, 1, lambda: time.localtime())
+    vars(time).update(replacements)
+
+    def now(cls: type[dt.datetime], tz: dt.tzinfo | None = None) -> dt.datetime:
+        return cls.fromtimestamp(_seconds(), tz)
+
+    def utcnow(cls: type[dt.datetime]) -> dt.datetime:
+        return now(cls, dt.UTC).replace(tzinfo=None)
+
+    def today(cls: type[dt.date]) -> dt.date:
+        return cls.fromtimestamp(_seconds())
+
+    # These read the system clock in C. A subclass would show in reprs and type checks, so the types'
+    # own dictionaries are changed.
+    for kind, method in ((dt.datetime, now), (dt.datetime, utcnow), (dt.date, today)):
+        gc.get_referents(vars(kind))[0][method.__name__] = classmethod(method)  # type: ignore[arg-type]
+    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()

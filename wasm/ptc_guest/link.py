@@ -1,0 +1,200 @@
+"""The guest's one connection to the host: calls go out, results come back."""
+
+import json
+import json.encoder
+import pickle
+from collections.abc import Callable
+from typing import Any, NoReturn, Protocol
+
+from ptc_guest import clock, frames
+from ptc_guest.frames import HEADER, LENGTH, RESULT
+from ptc_guest.values import Blobs, flatten
+
+_INBOX_BYTES = 65_536
+_FULL_OUTBOX = 16 << 20
+
+Settle = Callable[[bool, Any], None]
+
+
+class Transport(Protocol):
+    """What a backend supplies."""
+
+    def allocate(self, size: int, prefix: Any) -> Any:
+        """A buffer that starts with `prefix`, for `transfer` to fill."""
+
+    def transfer(self, data: bytes, buffer: Any, start: int, end: int) -> int:
+        """Send all of `data`; then, if end > start, wait for bytes, store them there and count them."""
+
+
+class ToolError(Exception):
+    """A failed tool call."""
+
+    __module__ = "builtins"
+
+    def __init__(self, message: str, kind: str = "failed", tool: str = "", errno: int | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.kind = kind
+        self.tool = tool
+        self.errno = errno
+
+
+before_call: list[Callable[[], None]] = []
+waiting: dict[int, Settle] = {}
+
+_transfer: Callable[[bytes, Any, int, int], int]
+_allocate: Callable[[int, Any], Any]
+_inbox: Any = None
+_calls: list[str] = []
+_cancelled: list[int] = []
+_blobs = Blobs()
+_ticket = 0
+_in_before_call = False
+
+# `json.dumps` would build this encoder anew for every call.
+_chunks = json.encoder.c_make_encoder(  # type: ignore[attr-defined]
+    None, None, json.encoder.encode_basestring, None, ":", ",", False, False, True
+)
+
+
+def connect(transport: Transport) -> None:
+    global _transfer, _allocate, _inbox
+    _transfer, _allocate = transport.transfer, transport.allocate
+    _inbox = _allocate(_INBOX_BYTES, b"")
+
+
+def next_request() -> dict[str, Any]:
+    global _ticket, _blobs
+    _ticket = 0
+    _blobs = Blobs()
+    waiting.clear()
+    _calls.clear()
+    _cancelled.clear()
+    request: dict[str, Any] = pickle.loads(_exchange(b""))
+    return request
+
+
+def queue(name: str, positional: tuple[Any, ...], named: dict[str, Any], settle: Settle) -> int:
+    """Put a call in the next turn. `settle(ok, value or error)` runs when its result is in."""
+    global _ticket, _in_before_call
+    if before_call and not _in_before_call:
+        _in_before_call = True
+        try:
+            for hook in before_call:
+                hook()
+        finally:
+            _in_before_call = False
+    if _blobs.size > _FULL_OUTBOX:
+        take_turn(0)
+    try:
+        listed = [flatten(item, _blobs) for item in positional] if positional else ()
+        keyed = flatten(named, _blobs) if named else named
+    except (TypeError, ValueError) as error:
+        raise ToolError(f"{name}: Bad arguments: {error}", "bad_arguments", name) from None
+    _ticket += 1
+    _calls.append("".join(_chunks((_ticket, name, listed, keyed), 0)))
+    waiting[_ticket] = settle
+    return _ticket
+
+
+def cancel(ticket: int) -> None:
+    if waiting.pop(ticket, None):
+        _cancelled.append(ticket)
+
+
+def has_news() -> bool:
+    """Whether a turn would tell the host, or could tell the guest, anything."""
+    return bool(waiting or _cancelled)
+
+
+def call_with(name: str, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
+    outcome: list[Any] = []
+    queue(name, positional, named, lambda *result: outcome.extend(result))
+    while not outcome:
+        take_turn(None)
+    if outcome[0]:
+        return outcome[1]
+    raise outcome[1]
+
+
+def call(name: str, /, **args: Any) -> Any:
+    """Make one call and wait for it."""
+    return call_with(name, (), args)
+
+
+def take_turn(wait: float | None, kind: int = frames.TURN) -> None:
+    """Send the queued calls and settle those that the host answers."""
+    readings = clock.take_readings() if clock.readings else "[]"
+    text = f"[{'null' if wait is None else wait},[{','.join(_calls)}],{_cancelled or '[]'},{readings}]"
+    frame = _frame(kind, text)
+    _calls.clear()
+    _cancelled.clear()
+    answer = _exchange(frame)
+    position, end = 0, len(answer)
+    settled = []
+    try:
+        while position < end:
+            ticket, ok, size = RESULT.unpack_from(answer, position)
+            position += 9 + size
+            settled.append((ticket, ok, pickle.loads(answer[position - size : position])))
+    except MemoryError:
+        _give_up_for_memory()
+    for ticket, ok, value in settled:
+        if settle := waiting.pop(ticket, None):
+            settle(ok, value if ok else ToolError(*value))
+
+
+def send_output(kind: int, data: bytes) -> None:
+    _transfer(HEADER.pack(kind, 0, len(data)) + data, _inbox, 0, 0)
+
+
+def send_outcome(value: Any, has_value: bool, error: dict[str, Any] | None) -> None:
+    try:
+        flat = flatten(value, _blobs)
+    except (TypeError, ValueError, RecursionError):
+        flat = _described(value)
+    outcome = {"value": flat, "has_value": has_value, "error": error, "clock": clock.take_readings()}
+    _transfer(_frame(frames.DONE, "".join(_chunks(outcome, 0))), _inbox, 0, 0)
+
+
+def _described(value: Any) -> str:
+    try:
+        return repr(value)
+    except Exception:
+        return object.__repr__(value)
+
+
+def _frame(kind: int, text: str) -> bytes:
+    global _blobs
+    encoded = text.encode("utf-8", "surrogatepass")
+    if not _blobs.parts:
+        return HEADER.pack(kind, len(encoded), 0) + encoded
+    blobs, _blobs = _blobs, Blobs()
+    return b"".join([HEADER.pack(kind, len(encoded), blobs.size), encoded, *blobs.parts])
+
+
+def _exchange(frame: bytes) -> memoryview:
+    have = _transfer(frame, _inbox, 0, _INBOX_BYTES)
+    while have < 4:
+        have += _transfer(b"", _inbox, have, _INBOX_BYTES)
+    end = LENGTH.unpack_from(_inbox)[0] + 4
+    if have == end:
+        # A copy, since a finalizer may take a turn of its own while this answer is being read.
+        return memoryview(_inbox[4:end])
+    try:
+        rest = _allocate(end, _inbox[:have])
+    except MemoryError:
+        while have < end:
+            have += _transfer(b"", _inbox, 0, _INBOX_BYTES)
+        _give_up_for_memory()
+    while have < end:
+        have += _transfer(b"", rest, have, end)
+    return memoryview(rest)[4:]
+
+
+def _give_up_for_memory() -> NoReturn:
+    """A result is lost, so the script must not get to catch this and carry on."""
+    message = "A tool's result did not fit in the sandbox's memory. Fetch less at a time."
+    send_outcome(None, False, {"kind": "memory", "message": message, "traceback": ""})
+    while True:
+        _transfer(b"", _inbox, 0, _INBOX_BYTES)
