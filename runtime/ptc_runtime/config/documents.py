@@ -2,6 +2,7 @@
 
 import stat
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -109,10 +110,10 @@ class _Builder:
             return [self.build(item, (*key, i), depth + 1) for i, item in enumerate(node.value)]
         if node.tag.endswith((":timestamp", ":value")):
             return node.value
-        try:
-            return self._constructor.construct_object(node)  # type: ignore[no-untyped-call]
-        except (ValueError, KeyError):
-            raise self._mistake(node, f"{node.value[:40]!r} is not a valid value") from None
+        if node.tag.endswith((":str", ":int", ":float", ":bool", ":null")):
+            with suppress(ValueError, LookupError):
+                return self._constructor.construct_object(node)  # type: ignore[no-untyped-call]
+        raise self._mistake(node, f"{node.value[:40]!r} is not a valid value; put text in quotes")
 
     def _mapping(self, node: yaml.MappingNode, key: Key, depth: int) -> dict[str, Any]:
         inherited: dict[str, Any] = {}

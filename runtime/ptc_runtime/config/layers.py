@@ -56,9 +56,9 @@ def resolve_settings(
     patch_files = [places.read(Path(patch).expanduser().absolute(), Level.NAMED) for patch in patches]
     given = _given(flags or {}) | ({"preset": os.fspath(preset)} if preset else {})
     flag_entries = entries_of(Document("flag", given, {}))
-    choice = next((entry for entry in flag_entries if entry.key == ("preset",)), None)
-    choice = choice or _default_preset([*files, *patch_files], places, trust)
-    chain = preset_chain(choice.value, choice.origin, places, trust)
+    asked = next((entry for entry in flag_entries if entry.key == ("preset",)), None)
+    choice, vouched = (asked, True) if asked else _default_preset([*files, *patch_files], places, trust)
+    chain = preset_chain(choice.value, choice.origin, vouched, places, trust)
 
     stack = _Stack()
     for source in [*_in_order(files, chain), *patch_files]:
@@ -83,22 +83,24 @@ def _given(flags: Mapping[str, Any]) -> dict[str, Any]:
     return {name: plain(value) for name, value in flags.items() if value is not None}
 
 
-def _default_preset(files: list[Source], places: Places, trust: Trust) -> Entry:
+def _default_preset(files: list[Source], places: Places, trust: Trust) -> tuple[Entry, bool]:
+    """The choice, and whether a trusted file made it."""
     chosen = None
     for source in files:
         entry = source.entry("preset")
         if entry is None:
             continue
-        if not trust.covers(source) and (chosen or not _is_plain_choice(entry.value, places)):
+        vouched = trust.covers(source)
+        if is_path(entry.value):
+            if source.level is Level.PROJECT:
+                # The file at that path would borrow the trust that was given to this one.
+                raise ConfigError(f"{entry.origin}: put the preset in .ptc/presets, and give its name here")
+            entry = entry._replace(value=str(source.path.parent / os.path.expanduser(entry.value)))
+        if not vouched and (chosen or not _is_plain_choice(entry.value, places)):
             trust.warn(f"{source.path} is not trusted, so its choice of preset is ignored")
-        elif is_path(entry.value) and source.level is not Level.PROJECT:
-            chosen = entry._replace(value=str(source.path.parent / os.path.expanduser(entry.value)))
-        elif is_path(entry.value):
-            # Its content would run with the trust that was given to another file.
-            raise ConfigError(f"{entry.origin}: put the preset in .ptc/presets and give its name, not a path")
         else:
-            chosen = entry
-    return chosen or Entry(("preset",), _DEFAULTS.preset, "default")
+            chosen = entry, vouched
+    return chosen or (Entry(("preset",), _DEFAULTS.preset, "default"), True)
 
 
 def _is_plain_choice(name: str, places: Places) -> bool:
@@ -129,6 +131,9 @@ def _without_harm(
     if ignored:
         names = ", ".join("allow rules" if name == "permissions.rules" else repr(name) for name in ignored)
         trust.warn(f"{source.path} is not trusted, so these are ignored: {names}")
+    elif trust.has_changed(source):
+        # What was taken out of it may have been a deny rule.
+        trust.warn(f"{source.path} has changed since it was trusted")
     return [part for part in parts if part]
 
 

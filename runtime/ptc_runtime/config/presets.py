@@ -17,21 +17,39 @@ def preset_names(workspace: str | os.PathLike[str] | None = None) -> list[str]:
     return sorted({name for name, _, _ in _all_presets(Places.of(workspace))})
 
 
-def preset_chain(choice: str, origin: str, places: Places, trust: Trust) -> list[Source]:
-    """The chosen preset after those that it extends. `origin` is where the choice was made."""
+def preset_chain(choice: str, origin: str, vouched: bool, places: Places, trust: Trust) -> list[Source]:
+    """The chosen preset after those that it extends. `vouched` is False if an untrusted file chose it."""
     chain: list[Source] = []
     while True:
         child = chain[0] if chain else None
         source = _by_path(choice, child, places) or _by_name(choice, origin, chain, places, trust)
         if any(source.path == earlier.path for earlier in chain):
             raise ConfigError(f"{origin}: presets extend each other in a circle, through {choice!r}")
-        if child and source.level not in (Level.SHIPPED, Level.PROJECT) and not trust.covers(child):
-            raise ConfigError(f"{origin}: extending {choice!r} needs trust; {trust.advice}")
+        if not vouched and source.level is Level.USER:
+            raise ConfigError(f"{origin}: using the preset {choice!r} needs trust; {trust.advice}")
+        if not vouched:
+            trust.doubt(source)
+        vouched = vouched and trust.covers(source)
         chain.insert(0, source)
         extends = source.entry("extends")
         if extends is None:
             return chain
         choice, origin = extends.value, extends.origin
+
+
+def project_files(places: Places) -> list[Source]:
+    """The workspace's settings file, its presets, and the files that those extend by path."""
+    if places.workspace is None:
+        return []
+    paths = yaml_files(places.workspace / ".ptc" / "presets").values()
+    sources = [source for source in places.settings_files() if source.level is Level.PROJECT]
+    sources += [places.read(path, Level.PROJECT, is_preset=True) for path in paths]
+    for source in sources:
+        extends = source.entry("extends")
+        parent = _by_path(extends.value, source, places) if extends else None
+        if parent and parent not in sources:
+            sources.append(parent)
+    return sources
 
 
 def is_path(choice: str) -> bool:

@@ -56,7 +56,7 @@ class Places(NamedTuple):
     def read(self, path: Path, level: Level, is_preset: bool = False) -> Source:
         content = read_file(path, may_be_pipe=level is Level.NAMED)
         base = self.workspace if self.workspace and level is Level.PROJECT else path.parent
-        entries = tuple(_with_paths(entry, base) for entry in _parsed(content, str(path), is_preset))
+        entries = tuple(_with_paths(entry, base, level) for entry in _parsed(content, str(path), is_preset))
         return Source(path, level, content, entries)
 
 
@@ -81,8 +81,16 @@ def _parsed(content: bytes, source: str, is_preset: bool) -> list[Entry]:
     return entries_of(parse_yaml(content, source), is_preset)
 
 
-def _with_paths(entry: Entry, base: Path) -> Entry:
+def _with_paths(entry: Entry, base: Path, level: Level) -> Entry:
     """A relative path in a file must not depend on the folder that ptc was started in."""
+    if (
+        level is Level.PROJECT
+        and entry.key[0] == "mcp_servers"
+        and entry.value
+        and entry.value.get("command")
+    ):
+        folder = os.path.expanduser(str(entry.value.get("cwd") or ""))
+        return entry._replace(value=entry.value | {"cwd": folder if "${" in folder else str(base / folder)})
     if entry.key not in _PATH_LISTS:
         return entry
 

@@ -4,9 +4,12 @@ import hashlib
 import json
 import os
 import shlex
+from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
-from ptc_runtime.config.sources import Level, Places, Source, yaml_files
+from ptc_runtime.config.schema import Entry
+from ptc_runtime.config.sources import Level, Places, Source
 
 VERSION = 1
 _SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".jar")
@@ -18,6 +21,7 @@ class Trust:
     def __init__(self, places: Places) -> None:
         self.warnings: list[str] = []
         self._places = places
+        self._doubted: set[Path] = set()
 
     @property
     def advice(self) -> str:
@@ -25,15 +29,23 @@ class Trust:
         return f"read the file, then run: ptc config trust --workspace {workspace}"
 
     def warn(self, text: str) -> None:
-        self.warnings.append(f"{text}; {self.advice}")
+        # The text names files, whose names are the workspace's to choose.
+        shown = "".join(c if c.isprintable() else "?" for c in f"{text}; {self.advice}")
+        self.warnings.append(shown)
+
+    def doubt(self, source: Source) -> None:
+        """An untrusted file chose this one, and must not gain its grants that way."""
+        self._doubted.add(source.path)
 
     def covers(self, source: Source) -> bool:
         if source.level is not Level.PROJECT:
             return True
-        try:
-            return self._record_path(source.path).read_bytes() == self._record(source)
-        except OSError:
-            return False
+        is_recorded = self._record_path(source.path).is_file()
+        return is_recorded and source.path not in self._doubted and not self.has_changed(source)
+
+    def has_changed(self, source: Source) -> bool:
+        path = self._record_path(source.path)
+        return path.is_file() and path.read_bytes() != self._record(source)
 
     def grant(self, source: Source) -> None:
         self._places.home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -44,31 +56,16 @@ class Trust:
     def revoke(self, path: Path) -> None:
         self._record_path(path).unlink(missing_ok=True)
 
-    def project_files(self) -> list[Path]:
-        folder = self._places.folders().get(Level.PROJECT)
-        if folder is None:
-            return []
-        settings = yaml_files(folder).get("settings")
-        return [*([settings] if settings else []), *yaml_files(folder / "presets").values()]
-
     def programs(self, source: Source) -> list[Path]:
         """The workspace's own code that the file would run. An agent can edit it, so trust covers it too."""
         root = self._places.workspace
         assert root is not None
-        named: list[str] = []
-        for entry in source.entries:
-            if entry.key == ("plugins",):
-                named += entry.value
-            elif entry.key[0] == "mcp_servers" and entry.value:
-                args = entry.value.get("args")
-                folder = str(entry.value.get("cwd") or "")
-                scripts = [arg for arg in args if str(arg).endswith(_SCRIPT_SUFFIXES)] if args else []
-                named += [os.path.join(folder, str(name)) for name in (entry.value.get("command"), *scripts)]
-        paths = {Path(os.path.normpath(root / name)) for name in named}
-        files = {
-            file for path in paths if path.is_relative_to(root) for file in (path, *path.glob("**/*.py"))
+        paths = {
+            Path(os.path.normpath(root / name)) for entry in source.entries for name in _code_named(entry)
         }
-        return sorted(file for file in files if file.is_file())
+        inside = [path for path in paths if path.is_relative_to(root)]
+        files = {file for path in inside if os.path.isdir(path) for file in path.glob("**/*.py")}
+        return sorted(file for file in (*inside, *files) if os.path.isfile(file))
 
     def _record(self, source: Source) -> bytes:
         digests = {str(source.path): hashlib.sha256(source.content).hexdigest()}
@@ -79,3 +76,20 @@ class Trust:
 
     def _record_path(self, path: Path) -> Path:
         return self._places.home / "trust" / f"{hashlib.sha256(os.fsencode(path)).hexdigest()}.json"
+
+
+def _code_named(entry: Entry) -> Iterator[str]:
+    if entry.key == ("plugins",):
+        for plugin in entry.value:
+            yield from [plugin] if os.path.isabs(plugin) else _module_paths(plugin)
+    elif entry.key[0] == "mcp_servers" and entry.value and entry.value.get("command"):
+        args = entry.value.get("args")
+        words = [str(word) for word in (entry.value["command"], *(args if isinstance(args, list) else ()))]
+        names = [words[0], *(word for word in words[1:] if word.endswith(_SCRIPT_SUFFIXES))]
+        names += [path for flag, word in pairwise(words) if flag == "-m" for path in _module_paths(word)]
+        yield from (os.path.join(entry.value["cwd"], name) for name in names)
+
+
+def _module_paths(module: str) -> list[str]:
+    top = module.partition(".")[0]
+    return [top, f"{top}.py"]

@@ -105,7 +105,7 @@ class Assembly:
         if call and name and arguments.strip() and call.is_whole():
             if call_id and arguments == call.arguments:
                 return  # The finished call, sent once more.
-            if call.arguments != "{}" or name != call.name:
+            if not call_id or call.arguments != "{}" or name != call.name:
                 call = None
         if call is None:
             call = _PartialCall(index, call_id)
@@ -131,7 +131,7 @@ class Assembly:
         latest = candidates[-1]
         if name and latest.name and ((call_id and latest.id) or (name != latest.name and latest.pieces)):
             return None
-        if name and not call_id and latest.is_whole():
+        if name and index is None and not call_id and latest.is_whole():
             return None
         return latest
 

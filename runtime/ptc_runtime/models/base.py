@@ -85,7 +85,8 @@ def stray_tool_call(message: Message, tool_names: Iterable[str]) -> bool:
     if message.get("tool_calls") or not isinstance(content, str) or not names:
         return False
     prose = _CODE_SPAN.sub("", content)
-    if (markup := _CALL_MARKUP.search(prose)) and re.search(rf"\b(?:{names})\b", prose[markup.start() :]):
+    markup = _CALL_MARKUP.search(prose)
+    if markup and re.search(rf'\b(?:{names})\b|"name"\s*:|<function=', prose[markup.start() :]):
         return True
     # Without markup, a call counts only when it ends the message; otherwise it is being talked about.
     text = content.strip().removesuffix("```").rstrip()

@@ -57,7 +57,9 @@ class Connection:
             self._has_answered = True
             raise refusal(self._endpoint, error.status_code, error.body, error.response.headers) from None
         except (openai.APIConnectionError, httpx2.RequestError) as error:
-            raise self._transport_failure(error) from None
+            # After the finish only the usage can be missing, and that is no reason to pay again.
+            if not assembly.finish_reason:
+                raise self._transport_failure(error) from None
         if assembly.finish_reason in _ABORTED:
             raise PassingFailure(f"{self._endpoint.shown_url} gave up its reply ({assembly.finish_reason})")
         if assembly.finish_reason == "content_filter":
