@@ -25,6 +25,10 @@ def spaced_name(name: str) -> str:
     return " ".join(_HUMP.sub(" ", part) for part in re.split(r"[\W_]+", name) if part)
 
 
+def is_latin(word: str) -> bool:
+    return all(character < "\u0250" for character in word)
+
+
 def words(text: str) -> list[str]:
     """Lower-case words without accents; unspaced scripts give each character and each pair."""
     found = []

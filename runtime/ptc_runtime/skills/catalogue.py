@@ -1,0 +1,61 @@
+"""The list of summaries that tells a model which skills there are."""
+
+from typing import NamedTuple
+
+from ptc_runtime.skills.front_matter import Summary
+from ptc_runtime.skills.roots import Skill
+
+_SUMMARY_LENGTHS = (1500, 500, 300, 200, 120, 60, 0)
+_HEADING = "Skills (replacing any earlier list). When one fits the task, load it first with the skill tool.\n"
+
+
+class Catalogue(NamedTuple):
+    """`longest` is the length that summaries were cut to in order to fit, or None if there was room."""
+
+    text: str
+    omitted: list[Skill]
+    longest: int | None
+
+
+def build_catalogue(skills: list[Skill], max_bytes: int, searchable: int | None = None) -> Catalogue:
+    """Summaries shrink before any skill is left out, and the lowest in rank go first."""
+    room = max_bytes - len(_HEADING) - len(_footer(len(skills), searchable))
+    for length in _SUMMARY_LENGTHS:
+        lines = _fitting(skills, length, room)
+        if len(lines) == len(skills):
+            break
+    omitted = skills[len(lines) :]
+    text = _HEADING + "".join(sorted(lines)) + _footer(len(omitted), searchable)
+    return Catalogue(text.rstrip(), omitted, None if length == _SUMMARY_LENGTHS[0] else length)
+
+
+def _fitting(skills: list[Skill], length: int, room: int) -> list[str]:
+    lines = []
+    for skill in skills:
+        line = _line(skill.summary, length)
+        room -= len(line.encode())
+        if room < 0:
+            break
+        lines.append(line)
+    return lines
+
+
+def _line(summary: Summary, length: int) -> str:
+    if not length:
+        return f"- {summary.name}\n"
+    when = summary.when_to_use and f" Use when: {shortened(summary.when_to_use, length // 2)}"
+    return f"- {summary.name}: {shortened(summary.description, length)}{when}\n"
+
+
+def shortened(text: str, length: int) -> str:
+    """On one line, so that a description can't pass for another entry."""
+    text = " ".join(text.split())
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def _footer(omitted: int, searchable: int | None) -> str:
+    if searchable is not None:
+        return f"skill_search looks through all {searchable} skills by topic."
+    return f"{omitted} more did not fit. Give the skill tool a topic to be told the nearest names." * bool(
+        omitted
+    )
