@@ -1,0 +1,21 @@
+"""Makes `sqlite3.connect` work on workspace files, which SQLite itself can't reach."""
+
+import sqlite3
+
+from ptc_guest.stdlib.files.replacing import replace
+from ptc_guest.stdlib.sqlite import connection, mirror
+
+
+def install() -> None:
+    replace(sqlite3, {name: getattr(connection, name) for name in ("connect", "Connection", "Cursor")})
+
+
+def end_run() -> None:
+    failures = []
+    for database in list(mirror.mirrors):
+        try:
+            database.save()
+        except sqlite3.OperationalError as failure:
+            failures.append(failure)
+    if failures:
+        raise failures[0]
