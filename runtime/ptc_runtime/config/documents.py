@@ -1,5 +1,6 @@
 """Reads a YAML file into plain values, remembering the line of each key."""
 
+import re
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,6 +15,15 @@ from ptc_runtime.errors import PtcError
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 32
 MAX_VALUES = 50_000
+
+_HINTS = {
+    "```": "remove the Markdown fence",
+    "[\xa0\u3000]": "replace the no-break or full-width space with a plain one",
+    "[“”]": "replace the curly quotes with straight ones",
+    r",\s*[}\]]": "remove the comma before the closing bracket",
+    r"(?m)^\s*(//|/\*)": "remove the // or /* comment",
+    r"(?m)^ *\t *[\w-]": "indent with spaces, not tabs",
+}
 
 Key = tuple[Any, ...]
 _Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -42,6 +52,12 @@ def suggestion(word: str, valid: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(word.lower(), valid, n=1):
         return f"did you mean {nearest[0]!r}?"
     return f"expected one of: {', '.join(valid)}"
+
+
+def syntax_hint(text: str, line: int) -> str:
+    """Names what is hard to see near a syntax error, since parsers only say what they expected."""
+    nearby = "\n".join(text.split("\n")[max(line - 2, 0) : line])
+    return next((f"; {hint}" for pattern, hint in _HINTS.items() if re.search(pattern, nearby)), "")
 
 
 def read_file(path: Path, may_be_pipe: bool) -> bytes:
@@ -77,7 +93,7 @@ def parse_yaml(content: bytes, source: str) -> Document:
         return Document(source, builder.build(roots[0], ()) if roots else {}, builder.lines)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        hint = "; indent with spaces, not tabs" if "\t" in "".join(text.split("\n")[line - 1 : line]) else ""
+        hint = syntax_hint(text, line)
         raise ConfigError(f"{source}:{line}: invalid YAML: {error.problem}{hint}") from None
     except yaml.YAMLError as error:
         raise ConfigError(f"{source}: invalid YAML: {str(error).splitlines()[0]}") from None
@@ -88,7 +104,7 @@ def _check_depth(text: str, source: str) -> None:
     depth = 0
     for event in yaml.parse(text, _Loader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_DEPTH:
+        if depth > MAX_DEPTH and event.start_mark:
             raise ConfigError(f"{source}:{event.start_mark.line + 1}: nested more than {MAX_DEPTH} deep")
 
 

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ptc_runtime.config.documents import ConfigError, decode, read_file
+from ptc_runtime.config.documents import ConfigError, decode, read_file, syntax_hint
 
 # Editors built on VS Code write the second.
 _SECTIONS = ("mcpServers", "servers", "mcp_servers")
@@ -18,15 +18,17 @@ def read_mcp_config(path: str | os.PathLike[str]) -> dict[str, dict[str, Any]]:
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         values: dict[str, Any] = {}
         for name, value in pairs:
-            if values.setdefault(name, value) != value:
+            if name in values and values[name] != value:
                 raise ConfigError(f"{source}: {name!r} is set twice; keep one")
+            values[name] = value
         return values
 
     text = decode(read_file(Path(source).expanduser(), may_be_pipe=True), source)
     try:
         document = json.loads(text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
-        raise ConfigError(f"{source}:{error.lineno}: invalid JSON: {error.msg}") from None
+        hint = syntax_hint(text, error.lineno) if text.strip() else "; the file is empty"
+        raise ConfigError(f"{source}:{error.lineno}: invalid JSON: {error.msg}{hint}") from None
     except (RecursionError, ValueError):
         raise ConfigError(f"{source}: invalid JSON: nested too deeply, or a number is too long") from None
     sections = [document[name] for name in _SECTIONS if isinstance(document, dict) and name in document]

@@ -49,6 +49,8 @@ def entries_of(document: Document, is_preset: bool = False) -> list[Entry]:
     if str(version) != str(VERSION):
         raise checker.mistake(("version",), f"this ptc reads version {VERSION}, not {version!r}")
     fields = fields_of(Settings) | {"version": int}
+    if is_preset and not values:
+        raise checker.mistake((), "the preset is empty; start it with `extends: ptc`")
     if is_preset:
         fields["extends"] = str
         del fields["preset"]

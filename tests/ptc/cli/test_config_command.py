@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 from ptc.cli import main
 
@@ -42,3 +43,11 @@ def test_a_mistake_fails_with_one_line(ptc_home, workspace, capsys):
     (ptc_home / "settings.yml").write_text("modle: {}")
     assert main(["config", "--workspace", str(workspace)]) == 1
     assert capsys.readouterr().err.endswith("settings.yml:1: unknown key 'modle'; did you mean 'model'?\n")
+
+
+def test_the_manual_lists_every_key(workspace, capsys):
+    manual = (Path(__file__).parents[3] / "docs/settings.md").read_text(encoding="utf-8")
+    assert main(["config", "--workspace", str(workspace), "--json"]) == 0
+    assert [
+        key for key in json.loads(capsys.readouterr().out)["settings"] if f"| `{key}` |" not in manual
+    ] == []

@@ -129,6 +129,9 @@ MISTAKES = [
     ("bash:\n\ttimeout: 1\n", "p.yml:2: .*not tabs"),
     ("persona: a\n---\npersona: b\n", "p.yml:3: a second YAML document"),
     ("persona: !!python/name:os.getcwd ''\n", "p.yml:1: "),
+    ("", "the preset is empty"),
+    ("persona:\xa0a\nextends: ptc\n", "no-break"),
+    ("```yaml\nextends: ptc\n```", "Markdown fence"),
     ("- a\n", "the file must be"),
     ("version: 2\n", "reads version 1"),
     ("\nextends: standart\n", "p.yml:2: no preset is named 'standart'; did you mean 'standard'"),
@@ -197,8 +200,10 @@ def test_an_mcp_config_is_read_unchanged(encoding, section, tmp_path):
         ('{"mcpServers": {"a": "x"}}', "the server 'a' must be an object"),
         ('{"mcpServers": {"a": {}, "a": {"url": "x"}}}', "'a' is set twice"),
         ("[" * 5000, "invalid JSON"),
+        ('{"mcpServers": {},\n}', "remove the comma"),
+        ('// mine\n{"mcpServers": {}}', "remove the // or"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_bad_mcp_config_is_named(text, message, tmp_path):
     with pytest.raises(ConfigError, match=message):
