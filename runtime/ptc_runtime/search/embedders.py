@@ -16,7 +16,8 @@ Vectors = Any
 
 ENDPOINT_TIMEOUT = 20
 _DEFAULT_MODEL_AS_ONNX = "Xenova/all-MiniLM-L6-v2"
-_loading = threading.Lock()
+# One lock a model, so that downloading a new one does not hold up the old.
+_loading: dict[str, threading.Lock] = {}
 
 
 def check_consent(settings: Embeddings) -> None:
@@ -36,7 +37,7 @@ def embed(settings: Embeddings, *groups: Sequence[str]) -> Vectors:
         reply = client.embeddings.create(model=settings.model, input=texts, encoding_format="float")
         rows = [item.embedding for item in sorted(reply.data, key=lambda item: item.index or 0)]
     else:
-        with _loading:
+        with _loading.setdefault(settings.model, threading.Lock()):
             model = _local_model(settings.model)
         rows = [row for group in groups if group for row in model.embed(list(group))]
     vectors = np.array(rows, dtype=np.float32)

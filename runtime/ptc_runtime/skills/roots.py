@@ -55,7 +55,7 @@ def ranked_roots(project: Project, folders: Collection[str], tools: Collection[s
         roots.setdefault(
             os.path.abspath(os.path.join(project.workspace or "", os.path.expanduser(folder))), "configured"
         )
-    for home in (home_folder(), *(os.path.expanduser(f"~/{name}") for name in _SHARED_FOLDERS)):
+    for home in (str(home_folder()), *(os.path.expanduser(f"~/{name}") for name in _SHARED_FOLDERS)):
         roots.setdefault(os.path.join(home, "skills"), "user")
     for bundle, needed in TOOL_NEEDED_BY_BUNDLE.items():
         if needed in tools:

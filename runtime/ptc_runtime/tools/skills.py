@@ -153,14 +153,14 @@ class SkillsPlugin(Plugin):
         return f"Skill {summary.name} (its files are in {folder}):\n\n{body}"
 
     def _asked_for(self, prompt: str, listing: Listing) -> dict[str, None]:
-        names = {}
+        names: dict[str, None] = {}
         for token in _SLASH_NAME.findall(prompt):
             found = listing.find(token) or listing.find(token.rstrip(".,:;!?)，。：；！？"))
             if found and found.summary.user_invocable:
                 names[found.summary.name] = None
             elif found:
                 self._tell(f"/{found.summary.name} was left as text: that skill has user-invocable: false")
-        return dict(names)
+        return names
 
     def _messages(self, listing: Listing, loaded: Sequence[str]) -> list[Injection]:
         self._left_out = []

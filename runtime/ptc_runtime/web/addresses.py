@@ -1,5 +1,6 @@
 """Which hosts and addresses the web tools may reach. Nothing here opens a connection."""
 
+import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
@@ -39,7 +40,9 @@ def is_listed(host: str, port: int, entries: Iterable[str]) -> bool:
             network = ip_network(entry, strict=False)
         except ValueError:
             entry = entry.split("://")[-1].removesuffix("/").removesuffix(".")
-            if entry in spellings or ("*" in entry and any(fnmatchcase(s, entry) for s in spellings)):
+            # Anyone can register a name that `10.0.*` would match.
+            is_pattern = "*" in entry and not (re.match(r"[\d.]+\*", entry) and address is None)
+            if entry in spellings or (is_pattern and any(fnmatchcase(s, entry) for s in spellings)):
                 return True
         else:
             if address is not None and address in network:
