@@ -8,7 +8,6 @@ import struct
 from ptc_sandbox.confine.numbers import NUMBERS, SUPPORTED
 
 PR_SET_PDEATHSIG = 1
-PR_SET_DUMPABLE = 4
 PR_SET_CHILD_SUBREAPER = 36
 PR_SET_NO_NEW_PRIVS = 38
 
@@ -44,3 +43,12 @@ def drop_capabilities(keep: int = 0) -> None:
     syscall("capget", header, held)
     kept = keep & struct.unpack_from("I", held)[0]
     syscall("capset", header, struct.pack("6I", kept, kept, 0, 0, 0, 0))
+
+
+def memory_file(data: bytes) -> int:
+    """A descriptor from which `data` can be read."""
+    fd = os.memfd_create("ptc")
+    with open(fd, "wb", closefd=False) as file:
+        file.write(data)
+        file.seek(0)
+    return fd

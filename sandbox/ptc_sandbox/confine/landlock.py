@@ -3,6 +3,7 @@
 import os
 import stat
 import struct
+from collections.abc import Iterable
 
 from ptc_sandbox.confine.kernel import PR_SET_NO_NEW_PRIVS, prctl, syscall
 
@@ -17,7 +18,8 @@ IOCTL_DEV = 1 << 15
 RESOLVE_UNIX = 1 << 16
 
 READ = READ_FILE | READ_DIR
-WRITE = ((1 << 17) - 1) & ~(MAKE_CHAR | MAKE_BLOCK | IOCTL_DEV | RESOLVE_UNIX)
+EVERYTHING = (1 << 17) - 1
+WRITE = EVERYTHING & ~(MAKE_CHAR | MAKE_BLOCK | IOCTL_DEV | RESOLVE_UNIX)
 
 # The first version of Landlock that governs each of these.
 TRUNCATE_VERSION = 3
@@ -39,35 +41,34 @@ def version() -> int:
         return 0
 
 
-class Ruleset:
-    """Denies all that the kernel can deny, but for what `allow` names."""
+def restrict(rules: Iterable[tuple[str, int]], scoped: bool = True) -> None:
+    """Leave this thread, and all that it starts, only these rights on files and beneath folders.
 
-    def __init__(self) -> None:
-        abi = version()
-        rights = max((count for since, count in _RIGHTS_SINCE.items() if since <= abi), default=0)
-        self._handled = (1 << rights) - 1
-        scopes = _ABSTRACT_SOCKETS_AND_SIGNALS if abi >= SCOPES_VERSION else 0
-        attributes = struct.pack("QQQ", self._handled, 0, scopes)
-        self._fd = syscall("landlock_create_ruleset", attributes, len(attributes), 0)
-
-    def allow(self, path: str, rights: int) -> None:
-        """Allow `rights` on a file, or beneath a folder. A path that can't be reached is left out."""
-        try:
-            fd = os.open(path, os.O_PATH | os.O_CLOEXEC)
-        except OSError:
-            return
-        try:
-            if not stat.S_ISDIR(os.fstat(fd).st_mode):
-                rights &= _FILE_RIGHTS
-            if rights := rights & self._handled:
-                syscall("landlock_add_rule", self._fd, _PATH_BENEATH, struct.pack("=Qi", rights, fd), 0)
-        finally:
-            os.close(fd)
-
-    def enforce(self) -> None:
-        """Restrict the calling thread and all that it starts from now on."""
+    If `scoped`, it also can't signal processes outside or reach their abstract sockets.
+    """
+    abi = version()
+    handled = (1 << max((count for since, count in _RIGHTS_SINCE.items() if since <= abi), default=0)) - 1
+    scopes = _ABSTRACT_SOCKETS_AND_SIGNALS if scoped and abi >= SCOPES_VERSION else 0
+    attributes = struct.pack("QQQ", handled, 0, scopes)
+    ruleset = syscall("landlock_create_ruleset", attributes, len(attributes), 0)
+    try:
+        for path, rights in rules:
+            _allow(ruleset, path, rights & handled)
         prctl(PR_SET_NO_NEW_PRIVS, 1)
-        syscall("landlock_restrict_self", self._fd, 0)
+        syscall("landlock_restrict_self", ruleset, 0)
+    finally:
+        os.close(ruleset)
 
-    def close(self) -> None:
-        os.close(self._fd)
+
+def _allow(ruleset: int, path: str, rights: int) -> None:
+    try:
+        fd = os.open(path, os.O_PATH | os.O_CLOEXEC)
+    except OSError:
+        return  # What can't be reached needs no rule.
+    try:
+        if not stat.S_ISDIR(os.fstat(fd).st_mode):
+            rights &= _FILE_RIGHTS
+        if rights:
+            syscall("landlock_add_rule", ruleset, _PATH_BENEATH, struct.pack("=Qi", rights, fd), 0)
+    finally:
+        os.close(fd)

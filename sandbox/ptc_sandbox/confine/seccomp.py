@@ -2,7 +2,9 @@
 
 import ctypes
 import errno
+import os
 import struct
+from contextlib import suppress
 
 from ptc_sandbox.confine.kernel import PR_SET_NO_NEW_PRIVS, prctl, syscall
 from ptc_sandbox.confine.numbers import AUDIT_ARCH, NUMBERS
@@ -10,11 +12,13 @@ from ptc_sandbox.confine.numbers import AUDIT_ARCH, NUMBERS
 # A verdict is a piece of BPF, every path of which returns.
 Verdict = bytes
 
+WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+
 _LOAD, _AND, _IF_EQUAL, _IF_ABOVE, _RETURN = 0x20, 0x54, 0x15, 0x25, 0x06
 _NUMBER_AT, _ARCH_AT, _ARGUMENTS_AT = 0, 4, 16
 _INSTRUCTION = struct.Struct("HBBI")
 _SET_FILTER = 1
-_NEW_LISTENER = 8
+_NEW_LISTENER, _WAIT_KILLABLE = 8, 32
 _NEWEST_REVIEWED = 462
 _CLONE_NAMESPACES = 0x7E020000
 _AF_UNIX, _SOCK_STREAM, _SOCK_SEQPACKET, _SOCK_TYPE = 1, 1, 5, 0xF
@@ -77,4 +81,7 @@ def install(program: bytes, listen: bool = False) -> int:
     prctl(PR_SET_NO_NEW_PRIVS, 1)
     buffer = ctypes.create_string_buffer(program)
     header = struct.pack("HP", len(program) // _INSTRUCTION.size, ctypes.addressof(buffer))
+    if listen:
+        with suppress(OSError):  # Since Linux 5.19: a signal no longer interrupts a call being answered.
+            return syscall("seccomp", _SET_FILTER, _NEW_LISTENER | _WAIT_KILLABLE, header)
     return syscall("seccomp", _SET_FILTER, _NEW_LISTENER if listen else 0, header)

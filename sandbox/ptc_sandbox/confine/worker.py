@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import os
 from collections.abc import Sequence
 
 from ptc_sandbox.confine import landlock, seccomp
@@ -33,7 +32,6 @@ _HARMLESS = """
 """
 # TCGETS, TCGETS2, TIOCGWINSZ, FIONREAD, FIONBIO, FIONCLEX, FIOCLEX
 _HARMLESS_IOCTLS = (0x5401, 0x802C542A, 0x5413, 0x541B, 0x5421, 0x5450, 0x5451)
-_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _EVERY_PROCESS = 0xFFFFFFFF
 # Starting a dynamically linked program executes its loader too.
 _LOADERS = (
@@ -75,15 +73,9 @@ def confine_worker(
 
 
 def _restrict_files(readable: Sequence[str], executable: Sequence[str]) -> None:
-    ruleset = landlock.Ruleset()
-    try:
-        for path in readable:
-            ruleset.allow(path, landlock.READ)
-        for path in (*executable, *_LOADERS) if executable else ():
-            ruleset.allow(path, landlock.READ | landlock.EXECUTE)
-        ruleset.enforce()
-    finally:
-        ruleset.close()
+    programs = (*executable, *_LOADERS) if executable else ()
+    rules = [(path, landlock.READ) for path in readable]
+    landlock.restrict(rules + [(path, landlock.READ | landlock.EXECUTE) for path in programs])
 
 
 def _filter(may_exec: bool) -> bytes:
@@ -92,8 +84,8 @@ def _filter(may_exec: bool) -> bytes:
         **each(_HARMLESS, ALLOW),
         **each("clone3 openat2", ABSENT),
         **each("prlimit64 sched_setaffinity", seccomp.ONLY_ON_ITSELF),
-        "open": by_argument(1, {0: ALLOW}, refuse, mask=_WRITING),
-        "openat": by_argument(2, {0: ALLOW}, refuse, mask=_WRITING),
+        "open": by_argument(1, {0: ALLOW}, refuse, mask=seccomp.WRITING_FLAGS),
+        "openat": by_argument(2, {0: ALLOW}, refuse, mask=seccomp.WRITING_FLAGS),
         "ioctl": by_argument(1, dict.fromkeys(_HARMLESS_IOCTLS, ALLOW), seccomp.fail(errno.ENOTTY)),
         "kill": by_argument(0, {_EVERY_PROCESS: DENY}, ALLOW),
         "clone": seccomp.WITHOUT_NAMESPACES,

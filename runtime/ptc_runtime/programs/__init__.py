@@ -1,0 +1,1 @@
+"""Runs shell commands for the bash, job and shell tools, confined by the OS."""
