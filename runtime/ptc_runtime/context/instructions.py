@@ -14,6 +14,7 @@ from ptc_runtime.plugin import Injection, Plugin
 from ptc_runtime.project import Project, folders_down
 
 if TYPE_CHECKING:
+    from ptc_runtime.agent.conversation import Conversation
     from ptc_runtime.runtime import Runtime
 
 
@@ -21,6 +22,7 @@ class InstructionsPlugin(Plugin):
     async def setup(self, runtime: Runtime) -> None:
         self._settings = runtime.settings.instructions
         self._project = Project(runtime.workspace.root)
+        self._begun = False
         self._touched: set[str] = set()
         self._subfolders: dict[str, None] = {}
         self._sent: dict[str, str] = {}
@@ -29,6 +31,9 @@ class InstructionsPlugin(Plugin):
         runtime.workspace.on_touch.append(self._touched.add)
 
     async def context(self, runtime: Runtime, prompt: str | None) -> Sequence[Injection]:
+        if not self._begun and runtime.conversation:
+            self._resume(runtime.conversation)
+        self._begun = True
         selection = await asyncio.to_thread(self._select)
         # A file that is in the conversation as it stands needs neither repeating nor excusing.
         changed = {path for path, text in selection.texts.items() if self._sent.get(path) != text}
@@ -43,7 +48,7 @@ class InstructionsPlugin(Plugin):
         injections = []
         for path in [path for path in self._sent if path not in selection.texts]:
             del self._sent[path]
-            injections.append(Injection(shown(path), f"The instructions from {shown(path)} no longer apply."))
+            injections.append(Injection(shown(path), _withdrawal(path)))
         for path, message in messages.items():
             if path in changed:
                 self._sent[path] = selection.texts[path]
@@ -74,6 +79,13 @@ class InstructionsPlugin(Plugin):
                         reasons.setdefault(path, "it is read only when instructions.strategy is first")
         return [(shown(path), why) for path, why in reasons.items()]
 
+    def _resume(self, conversation: Conversation) -> None:
+        """Watch the files that the conversation already holds. The loop drops a message that it has."""
+        for source in dict.fromkeys(conversation.sources):
+            if os.path.basename(source) in ALL_NAMES and conversation.last_from(source) != _withdrawal(source):
+                self._sent[source] = ""
+                self._touched.add(source)
+
     def _select(self) -> Selection:
         for folder in sorted(self._newly_touched_folders()):
             if any(os.path.lexists(os.path.join(folder, name)) for name in ALL_NAMES):
@@ -92,3 +104,7 @@ class InstructionsPlugin(Plugin):
             if is_within(real := os.path.realpath(folder), workspace):
                 folders.update(folders_down(workspace, real)[1:])
         return folders
+
+
+def _withdrawal(path: str) -> str:
+    return f"The instructions from {shown(path)} no longer apply."

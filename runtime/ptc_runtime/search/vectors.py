@@ -16,6 +16,7 @@ from ptc_sandbox.folders import cache_folder
 
 BATCH = 32
 MAX_QUERY_WORDS = 16
+WORDS_REMEMBERED = 5000
 WORD_WEIGHT = 0.4
 KEYWORD_WEIGHT = 1.5
 # The default model knows only English, so its opinion of another script is mostly noise.
@@ -25,6 +26,7 @@ KEYWORD_WEIGHT_IN_OTHER_SCRIPTS = 15
 class VectorIndex:
     def __init__(self, settings: Embeddings, vectors: Vectors) -> None:
         self.settings = settings
+        self._word_vectors: dict[str, Vectors] = {}
         # Taking away what all documents have in common stops a vague one from matching every query.
         self._vectors = unit(vectors - vectors.mean(axis=0))
 
@@ -62,10 +64,15 @@ class VectorIndex:
     def scores(self, query: str, keyword_scores: list[float]) -> list[float]:
         """Nearness to the whole query and to its best single word, plus the keyword score."""
         words = telling_words(query) or [query]
-        asked = embed(self.settings, [query, " ".join(words)], list(dict.fromkeys(words))[:MAX_QUERY_WORDS])
+        single = {word: self._word_vectors.get(word) for word in list(dict.fromkeys(words))[:MAX_QUERY_WORDS]}
+        new = [word for word, vector in single.items() if vector is None]
+        asked = embed(self.settings, [query, " ".join(words)], new)
         if asked.shape[1] != self._vectors.shape[1]:
             raise _size_changed(self.settings)
-        nearness = np.vstack([unit(asked[0] + asked[1]), asked[2:]]) @ self._vectors.T
+        single.update(zip(new, asked[2:], strict=True))
+        if len(self._word_vectors) < WORDS_REMEMBERED:
+            self._word_vectors.update(single)
+        nearness = np.vstack([unit(asked[0] + asked[1]), *single.values()]) @ self._vectors.T
         meaning = nearness[0] + WORD_WEIGHT * nearness[1:].max(axis=0)
         meaning = (meaning - meaning.mean()) / max(meaning.std(), 1e-6)
         keywords = np.array(keyword_scores) / (max(keyword_scores) or 1)

@@ -1,6 +1,7 @@
 """The `skill` and `skill_search` tools, and the messages that tell a model about skills."""
 
 import asyncio
+import contextlib
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,7 @@ from ptc_runtime.skills.roots import Skill
 from ptc_runtime.tool import Context, Tool, tool
 
 if TYPE_CHECKING:
+    from ptc_runtime.agent.conversation import Conversation
     from ptc_runtime.runtime import Runtime
 
 CATALOGUE = "skills"
@@ -27,6 +29,7 @@ SEARCH_PATIENCE = 20
 MAX_BODY_BYTES = 256_000
 # Up to this many skills, looking for edits is quick enough to do on every call.
 _QUICK_TO_SCAN = 200
+_LOADED = re.compile(r"Skill (\S+) \(its files are in ")
 _SLASH_NAME = re.compile(r"(?<!\S)/([^\s/]+)(?!\S)")
 
 
@@ -66,6 +69,7 @@ class SkillsPlugin(Plugin):
         self._settings = runtime.settings.skills
         self._library = Library(runtime.workspace.root, runtime.settings, runtime.tools)
         self._listing: Listing | None = None
+        self._begun = False
         self._invoked: dict[str, None] = {}
         self._sent: dict[str, str] = {}
         self._told: set[str] = set()
@@ -81,8 +85,10 @@ class SkillsPlugin(Plugin):
 
     async def context(self, runtime: "Runtime", prompt: str | None) -> Sequence[Injection]:
         listing = await asyncio.to_thread(self._scan)
-        asked = self._asked_for(prompt or "", listing)
-        self._invoked |= asked
+        if not self._begun and runtime.conversation:
+            self._resume(runtime.conversation, listing)
+        self._begun = True
+        self._invoked |= self._asked_for(prompt or "", listing)
         wanted = self._messages(listing, [*self._settings.preload, *self._invoked])
         if CATALOGUE in self._sent and not listing.offered:
             wanted.append(Injection(CATALOGUE, "No skills are available any more."))
@@ -126,6 +132,18 @@ class SkillsPlugin(Plugin):
             self._tell(f"Skill search is keyword-only: {note}")
         skills = [SkillMatch(name=s.summary.name, description=s.summary.description) for s, _ in matches]
         return SkillMatches(skills=skills, method=method, note=note)
+
+    def _resume(self, conversation: "Conversation", listing: Listing) -> None:
+        """Take up the skills that the conversation already holds. The loop drops a message that it has."""
+        for source, message in zip(conversation.sources, conversation.messages, strict=True):
+            if source == CATALOGUE:
+                self._sent[source] = ""
+            elif source.startswith("skill:"):
+                self._invoked[source.removeprefix("skill:")] = None
+            elif source == "tool":
+                for found in filter(None, map(listing.find, _LOADED.findall(message["content"]))):
+                    with contextlib.suppress(UnusableFile, ToolError):
+                        self._open(found, for_model=True)
 
     def _scan(self) -> Listing:
         listing = self._listing = self._library.scan()
