@@ -2,6 +2,7 @@
 
 import errno
 import os
+import threading
 from functools import cache, cached_property
 
 from ptc_runtime.errors import PtcError
@@ -46,8 +47,18 @@ class Access:
         self.full_access = False
         self.readable: list[str] = []
         self._temp: str | None = None
+        self._temp_lock = threading.Lock()
         # No path starts with a NUL, so without a root nothing is inside.
         self._inside = "\0" if self.root is None else self.root + "/"
+
+    @property
+    def temp(self) -> str:
+        if self._temp is None:
+            from ptc_runtime.files.temp import make_temp_folder
+
+            with self._temp_lock:
+                self._temp = self._temp or make_temp_folder(self.root)
+        return self._temp
 
     def allow_reading(self, folder: str | os.PathLike[str]) -> None:
         if (real := os.path.realpath(folder)) not in self.readable:
@@ -56,6 +67,13 @@ class Access:
     def relative(self, path: str) -> str:
         """An absolute path as it is shown: from the root if it lies inside, else unchanged."""
         return "." if path == self.root else path.removeprefix(self._inside)
+
+    def _remove_temp(self) -> None:
+        if self._temp is not None:
+            from ptc_runtime.files.temp import remove_folder
+
+            remove_folder(self._temp)
+            self._temp = None
 
     def _in_root(self, path: str) -> bool:
         return path.startswith(self._inside) or path == self.root

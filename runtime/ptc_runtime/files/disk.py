@@ -8,7 +8,7 @@ import errno
 import os
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Literal
 
 Kind = Literal["file", "dir", "symlink", "other"]
@@ -91,6 +91,20 @@ class Disk:
         found.sort()
         return found
 
+    def stat_each(self, path: str) -> list[tuple[str, os.stat_result]]:
+        """The entries of a folder, in no order."""
+        found = []
+        fd = self._open(path, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            for name in os.listdir(fd):
+                try:  # noqa: SIM105 (suppress would double the cost of a scan)
+                    found.append((name, os.stat(name, dir_fd=fd, follow_symlinks=False)))
+                except FileNotFoundError:
+                    pass
+        finally:
+            os.close(fd)
+        return found
+
     def read(self, path: str, offset: int = 0, size: int = -1) -> bytes:
         return _read_and_close(self._open(path, os.O_RDONLY), offset, size)
 
@@ -107,8 +121,12 @@ class Disk:
             os.close(fd)
 
     def blocks(self, path: str, start: int = 0, size: int = -1) -> Iterator[bytes]:
-        with self._file(path, os.O_RDONLY) as (fd, _):
-            yield from blocks_of(fd, start, size)
+        fd = self._open(path, os.O_RDONLY)
+        try:
+            left = max(0, _require_file(os.fstat(fd)).st_size - start)
+            yield from blocks_of(fd, start, left if size < 0 else min(size, left))
+        finally:
+            os.close(fd)
 
     def write(self, path: str, data: bytes) -> None:
         if (old := self.find(path)) is not None:
@@ -127,7 +145,7 @@ class Disk:
         owner: os.stat_result | None = None,
     ) -> None:
         """Put a whole new file at `path` in one step. Other hard links keep the old one."""
-        with self._at(path) as (folder, name):
+        with self._changing(path) as (folder, name):
             scratch = name[: name.rfind("/") + 1] + self.scratch_name
             fd = os.open(scratch, _NEW, 0o666 if mode is None else 0o600, dir_fd=folder)
             try:
@@ -150,12 +168,19 @@ class Disk:
                 os.close(fd)
 
     def create(self, path: str, mode: int) -> None:
+        self._before_change(path)
         os.close(self._open(path, _NEW, mode))
 
     def write_at(self, path: str, offset: int | None, data: bytes) -> None:
         with self._unshared(path, os.O_WRONLY | (os.O_APPEND if offset is None else 0)) as (fd, info):
+            start = info.st_size if offset is None else offset
+            inside = max(0, info.st_size - start)
             try:
-                write_all(fd, data, info.st_size if offset is None else offset)
+                # What extends the file goes first: a full disk then strikes before anything is overwritten.
+                if len(data) > inside:
+                    write_all(fd, data[inside:], start + inside)
+                if inside:
+                    write_all(fd, data[:inside], start)
             except OSError:
                 os.ftruncate(fd, info.st_size)  # A full disk leaves no half of a record behind.
                 raise
@@ -165,32 +190,32 @@ class Disk:
             os.ftruncate(fd, size)
 
     def mkdir(self, path: str, mode: int) -> None:
-        with self._at(path) as (folder, name):
+        with self._changing(path) as (folder, name):
             os.mkdir(name, mode, dir_fd=folder)
 
     def rmdir(self, path: str) -> None:
-        with self._at(path) as (folder, name):
+        with self._changing(path) as (folder, name):
             os.rmdir(name, dir_fd=folder)
 
     def unlink(self, path: str) -> None:
-        with self._at(path) as (folder, name):
+        with self._changing(path) as (folder, name):
             os.unlink(name, dir_fd=folder)
 
     def symlink(self, path: str, target: str) -> None:
-        with self._at(path) as (folder, name):
+        with self._changing(path) as (folder, name):
             os.symlink(target, name, dir_fd=folder)
 
     def rename(self, source: str, path: str) -> None:
-        with self._at(source) as (old_folder, old_name), self._at(path) as (folder, name):
+        with self._changing(source) as (old_folder, old_name), self._changing(path) as (folder, name):
             os.rename(old_name, name, src_dir_fd=old_folder, dst_dir_fd=folder)
 
     def link(self, source: str, path: str) -> None:
-        with self._at(source) as (old_folder, old_name), self._at(path) as (folder, name):
+        with self._changing(source) as (old_folder, old_name), self._changing(path) as (folder, name):
             os.link(old_name, name, src_dir_fd=old_folder, dst_dir_fd=folder, follow_symlinks=False)
 
     def chmod(self, path: str, mode: int) -> None:
         self._unshare(path)
-        with self._at(path) as (folder, name):
+        with self._changing(path) as (folder, name):
             try:
                 os.chmod(name, mode, dir_fd=folder, follow_symlinks=False)
             except (NotImplementedError, ValueError):  # How Python reports that it met a symlink.
@@ -198,7 +223,7 @@ class Disk:
 
     def utime(self, path: str, atime_ns: int, mtime_ns: int) -> None:
         self._unshare(path)
-        with self._at(path) as (folder, name):
+        with self._changing(path) as (folder, name):
             os.utime(name, ns=(atime_ns, mtime_ns), dir_fd=folder, follow_symlinks=False)
 
     def walk(self, path: str) -> Iterator[tuple[str, Kind]]:
@@ -224,6 +249,13 @@ class Disk:
         finally:
             self.chmod(folder, mode)
 
+    def _before_change(self, path: str) -> None:
+        """For an overlay to copy the path aside."""
+
+    def _changing(self, path: str) -> AbstractContextManager[tuple[int | None, str]]:
+        self._before_change(path)
+        return self._at(path)
+
     def _unshare(self, path: str) -> None:
         """Give `path` a copy of its own, since another hard link to it may lie outside the workspace."""
         info = self.lstat(path)
@@ -234,21 +266,16 @@ class Disk:
 
     @contextmanager
     def _unshared(self, path: str, flags: int) -> Iterator[tuple[int, os.stat_result]]:
-        with self._file(path, flags) as (fd, info):
-            if info.st_nlink <= 1:
-                yield fd, info
-                return
-        self._unshare(path)
-        with self._unshared(path, flags) as opened:
-            yield opened
-
-    @contextmanager
-    def _file(self, path: str, flags: int) -> Iterator[tuple[int, os.stat_result]]:
-        fd = self._open(path, flags)
-        try:
-            yield fd, _require_file(os.fstat(fd))
-        finally:
-            os.close(fd)
+        self._before_change(path)
+        while True:
+            fd = self._open(path, flags)
+            try:
+                if (info := _require_file(os.fstat(fd))).st_nlink <= 1:
+                    yield fd, info
+                    return
+            finally:
+                os.close(fd)
+            self._unshare(path)
 
     def _open(self, path: str, flags: int, mode: int = 0) -> int:
         folder, name = self._enter(path)

@@ -8,11 +8,14 @@ from ptc_runtime.errors import ToolError
 
 MAX_PATTERN = 100_000
 
+_SPECIAL = frozenset("\\.+*?()|[]{}^$\n")
+
 
 class LineMatcher:
     def __init__(self, pattern: str) -> None:
         if len(pattern) > MAX_PATTERN:
             raise ToolError(f"A pattern may have at most {MAX_PATTERN} characters", "limit")
+        self._literal = None if _SPECIAL.intersection(pattern) else pattern.encode(errors="replace")
         options = re2.Options()
         options.log_errors = False
         options.never_nl = True
@@ -31,8 +34,8 @@ class LineMatcher:
         if b"\r" in utf8:
             utf8 = utf8.replace(b"\r\n" if b"\n" in utf8 else b"\r", b"\n")
         number, position = 1, 0
-        while position < len(utf8) and (match := self._search(utf8, position)):
-            start = utf8.rfind(b"\n", 0, at := match.start()) + 1
+        while position < len(utf8) and (at := self._find(utf8, position)) >= 0:
+            start = utf8.rfind(b"\n", 0, at) + 1
             if start == len(utf8):
                 return
             end = utf8.find(b"\n", at)
@@ -40,3 +43,9 @@ class LineMatcher:
             number += utf8.count(b"\n", position, start)
             yield number, utf8[start:end].decode(errors="replace")
             number, position = number + 1, end + 1
+
+    def _find(self, utf8: bytes, position: int) -> int:
+        if self._literal is not None:  # A call into RE2 costs more than searching a small file.
+            return utf8.find(self._literal, position)
+        match = self._search(utf8, position)
+        return -1 if match is None else int(match.start())

@@ -5,48 +5,30 @@ from __future__ import annotations
 import errno
 import os
 import stat
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ptc_runtime.files.access import Access, git_refusal
-from ptc_runtime.files.disk import MAX_READ_BYTES, Disk, Kind, os_error, parent_of
+from ptc_runtime.files.access import git_refusal
+from ptc_runtime.files.disk import MAX_READ_BYTES, Kind, os_error, parent_of
 from ptc_runtime.files.resolve import resolve
+from ptc_runtime.files.tracking import Tracking
 
 _SET_ID = stat.S_ISUID | stat.S_ISGID
 
 
-class Workspace(Access):
+class Workspace(Tracking):
     """Paths are relative to the root, or absolute. Failures are the OSError that `os` would raise."""
 
     def __init__(self, root: str | os.PathLike[str] | None) -> None:
         super().__init__(None if root is None else os.fspath(root))
         self.on_touch: list[Callable[[str], object]] = []
-        self.disk = Disk(self.root)
-        self._lock = threading.RLock()
-
-    @property
-    def temp(self) -> str:
-        if self._temp is None:
-            from ptc_runtime.files.temp import make_temp_folder
-
-            with self._lock:
-                self._temp = self._temp or make_temp_folder(self.root)
-        return self._temp
 
     def close(self) -> None:
         with self._lock:
-            if self._temp is not None:
-                from ptc_runtime.files.temp import remove_folder
-
-                remove_folder(self._temp)
-                self._temp = None
-
-    def keep_undo(self, folder: object, settings: object, notify: object) -> None: ...
-
-    def before_program(self) -> None: ...
-
-    def after_run(self) -> None: ...
+            try:
+                self._stop_tracking()
+            finally:
+                self._remove_temp()
 
     def locate(self, path: str, follow: bool = True) -> str:
         """The absolute path, free of symlinks, that a readable `path` leads to."""
@@ -64,6 +46,16 @@ class Workspace(Access):
                 data = self.disk.read(real := self._readable_path(path), offset, size)
         self._touched(real)
         return data
+
+    def earlier_content(self, path: str, digest: str) -> bytes | None:
+        """The content with this digest: the file's, or any that this session overwrote or removed."""
+        from ptc_runtime.files import digest as hashing
+
+        try:
+            current = self.disk.read(self._readable_path(path))
+        except OSError:
+            return self._earlier_version(digest, None)
+        return current if hashing.digest(current) == digest else self._earlier_version(digest, current)
 
     def stat(self, path: str, follow: bool = True) -> os.stat_result:
         with _Naming(path):
@@ -109,14 +101,14 @@ class Workspace(Access):
             _refuse_folder_name(path)
             if parents:
                 self._make_folders(parent_of(real))
-            self.disk.write(real, data)
+            self._writer().write(real, data)
 
     def create(self, path: str, mode: int = 0o666, exclusive: bool = False) -> None:
         """Make an empty file. One that exists is left as it is, unless `exclusive` makes that an error."""
         with self._changing("create", path, follow=not exclusive) as real:
             _refuse_folder_name(path)
             if exclusive or (found := self.disk.find(real)) is None:
-                self.disk.create(real, mode & 0o777)
+                self._writer().create(real, mode & 0o777)
             elif stat.S_ISDIR(found.st_mode):
                 raise os_error(errno.EISDIR)
 
@@ -125,27 +117,27 @@ class Workspace(Access):
         with self._changing("write_at", path) as real:
             if offset is not None:
                 self._check_position(real, offset)
-            self.disk.write_at(real, offset, data)
+            self._writer().write_at(real, offset, data)
 
     def truncate(self, path: str, size: int) -> None:
         with self._changing("truncate", path) as real:
             self._check_position(real, size)
-            self.disk.truncate(real, size)
+            self._writer().truncate(real, size)
 
     def mkdir(self, path: str, mode: int = 0o777) -> None:
         if self.exists(path, follow=False):
             raise os_error(errno.EEXIST, path)
         with self._changing("mkdir", path, follow=False) as real:
-            self.disk.mkdir(real, mode & 0o1777)
+            self._writer().mkdir(real, mode & 0o1777)
 
     def rmdir(self, path: str) -> None:
         with self._changing("rmdir", path, follow=False) as real:
             _refuse_dots(path, errno.EINVAL)
-            self.disk.rmdir(real)
+            self._writer().rmdir(real)
 
     def unlink(self, path: str) -> None:
         with self._changing("unlink", path, follow=False) as real:
-            self.disk.unlink(real)
+            self._writer().unlink(real)
 
     def rename(self, src: str, dst: str) -> None:
         with self._changing("rename", src, follow=False, other=dst) as source:
@@ -157,16 +149,16 @@ class Workspace(Access):
                     raise os_error(errno.ENOTDIR)
             elif self._in_temp(source) and self._in_root(real) and self._holds_repository(source):
                 raise git_refusal()
-            self.disk.rename(source, real)
+            self._writer().rename(source, real)
         self._touched(real)
 
     def symlink(self, target: str, path: str) -> None:
         with self._changing("symlink", path, follow=False) as real:
-            self.disk.symlink(real, target)
+            self._writer().symlink(real, target)
 
     def link(self, src: str, dst: str) -> None:
         with self._changing("link", src, follow=False, other=dst) as source:
-            self.disk.link(source, real := self._changeable_path("link", dst, follow=False))
+            self._writer().link(source, real := self._changeable_path("link", dst, follow=False))
         self._touched(real)
 
     def chmod(self, path: str, mode: int) -> None:
@@ -174,11 +166,11 @@ class Workspace(Access):
             old = self.disk.lstat(real).st_mode
             if mode & _SET_ID & ~old and not (stat.S_ISDIR(old) or self.full_access):
                 raise os_error(errno.EPERM, message="Operation not permitted (setuid and setgid files)")
-            self.disk.chmod(real, stat.S_IMODE(mode))
+            self._writer().chmod(real, stat.S_IMODE(mode))
 
     def utime(self, path: str, atime_ns: int, mtime_ns: int) -> None:
         with self._changing("utime", path) as real:
-            self.disk.utime(real, atime_ns, mtime_ns)
+            self._writer().utime(real, atime_ns, mtime_ns)
 
     def _as_written(self, path: str) -> str | None:
         """The absolute path, where it is plainly inside the root. A symlink on the way fails later."""
@@ -201,6 +193,9 @@ class Workspace(Access):
 
     def _changeable_path(self, operation: str, path: str, follow: bool, lenient: bool = False) -> str:
         self._check_change(real := self._resolve(path, follow, lenient), operation)
+        if self.preview is not None and not (self._in_root(real) or self._in_temp(real)):
+            self.preview.mark_incomplete("a change outside the workspace was refused")
+            raise os_error(errno.EACCES, message="Permission denied (a preview covers only the workspace)")
         return real
 
     @contextmanager
@@ -218,7 +213,7 @@ class Workspace(Access):
             missing.append(folder)
             folder = parent_of(folder)
         for folder in reversed(missing):
-            self.disk.mkdir(folder, 0o777)
+            self._writer(labelled=False).mkdir(folder, 0o777)
 
     def _holds_repository(self, folder: str) -> bool:
         return not self.full_access and any(p.lower().endswith("/.git") for p, _ in self.disk.walk(folder))

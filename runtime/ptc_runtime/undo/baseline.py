@@ -1,0 +1,278 @@
+"""Finds what programs such as bash changed, by comparing the workspace with a copy taken before.
+
+The copy lasts as long as the session runs. Only the contents that a program destroyed move on into
+the journal.
+"""
+
+import os
+import shutil
+import stat
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ptc_runtime.files.disk import Disk, is_within
+from ptc_runtime.undo.journal import Journal, copy_into
+from ptc_runtime.undo.states import (
+    Change,
+    Signature,
+    State,
+    absolute,
+    current_state,
+    load_state,
+    same,
+    signature,
+    state_of,
+)
+from ptc_runtime.undo.storage import AppendFile, RecordFile
+
+FOLDER = "baseline"
+
+_BEAT_SECONDS = 0.01
+_RECOPIED_BYTES = 64 << 10
+_PATHS_NAMED = 5
+
+
+class _Entry(NamedTuple):
+    """`at` is where the content lies in the copy. Without a `signature`, contents must be compared."""
+
+    state: State
+    signature: Signature | None = None
+    at: int | None = None
+    unlisted: bool = False
+
+
+class Baseline:
+    """While `watching`, a difference from the entries is a program's work; at other times, the user's."""
+
+    def __init__(self, disk: Disk, root: str, journal: Journal) -> None:
+        self.changed: list[str] = []
+        self.watching = False
+        self._disk = disk
+        self._root = root
+        self._journal = journal
+        self._folder = journal.folder / FOLDER
+        self._index = RecordFile(self._folder / "index.jsonl")
+        self._pack = AppendFile(self._folder / "contents")
+        self._pulse = _Pulse(self._folder / "watching")
+        self._entries: dict[str, _Entry] = {}
+        self._written_by_tools: set[str] = set()
+        self._max_bytes = 0
+        self._notify: Callable[[str], object] = bool
+
+    def watch(self, max_bytes: int, notify: Callable[[str], object]) -> None:
+        """Call before a program starts. The first call copies the workspace, later ones what is new."""
+        self._journal.start()
+        if self.watching:
+            self._copy_written()
+            return
+        if not self._entries:
+            self._max_bytes = min(max_bytes, shutil.disk_usage(self._journal.folder).free // 2)
+        self._notify = notify
+        self._update(dict(self._differences()))
+        self._pulse.start()
+        self.watching = True
+
+    def look(self, go_on: bool = False, sure_before_ns: int | None = None) -> None:
+        """Record what programs changed. A change made after `sure_before_ns` may be the user's."""
+        if not self.watching:
+            return
+        self._record(dict(self._differences()), sure_before_ns)
+        if not go_on:
+            self.watching = False
+            self._pulse.stop()
+
+    def look_at(self, path: str, info: os.stat_result | None) -> None:
+        """Call before a tool changes `path`, so that a program's earlier change to it is recorded first."""
+        if self.watching and self._differs(path, info):
+            self._record({path: info}, None, copy=False)
+
+    def note(self, path: str, state: State | None) -> None:
+        """Call after a tool changed `path`."""
+        if self.watching:
+            info = state and self._disk.find(absolute(self._root, path))
+            self._set({path: state and _Entry(state, info and signature(info))})
+            self._written_by_tools.add(path)
+
+    def load_abandoned(self) -> int | None:
+        """Take over the copy of a process that died while watching. Return when it was last alive."""
+        if (last_beat := self._pulse.last_beat()) is not None:
+            for (path, stored), _ in self._index.records():
+                if stored is None:
+                    self._entries.pop(path, None)
+                else:
+                    state, seen, at, unlisted = stored
+                    self._entries[path] = _Entry(load_state(state), seen and tuple(seen), at, unlisted)  # type: ignore[arg-type]
+            self.watching = True
+        return last_beat
+
+    def close(self) -> None:
+        try:
+            self.look()
+        finally:
+            self._pulse.pause()
+            self._index.close(sync=self.watching)
+            self._pack.close(sync=self.watching)
+        self._entries = {}
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _differences(self) -> Iterator[tuple[str, os.stat_result | None]]:
+        unseen = set(self._entries)
+        pending = [(".", self._disk.find(self._root))]
+        while pending:
+            path, info = pending.pop()
+            unseen.discard(path)
+            if info is not None and stat.S_ISDIR(info.st_mode):
+                prefix = "" if path == "." else path + "/"
+                try:
+                    pending += [(prefix + n, i) for n, i in self._disk.stat_each(absolute(self._root, path))]
+                except (FileNotFoundError, NotADirectoryError):
+                    info = None
+                except PermissionError:
+                    unseen = {other for other in unseen if not other.startswith(prefix)}
+            if self._differs(path, info):
+                yield path, info
+        for path in unseen:
+            yield path, None
+
+    def _differs(self, path: str, info: os.stat_result | None) -> bool:
+        entry = self._entries.get(path)
+        if entry is None or info is None:
+            return entry is not None or info is not None
+        return entry.signature != signature(info)
+
+    def _record(
+        self, found: dict[str, os.stat_result | None], sure_before_ns: int | None, copy: bool = True
+    ) -> None:
+        entries = self._read(found, copy, hash_all=True)
+        unlisted = [path for path in found if (old := self._entries.get(path)) and old.unlisted]
+        changes: dict[str, list[Change]] = {"done": [], "unsure": []}
+        for path, new in entries.items():
+            old = self._entries.get(path)
+            change = Change(path, old and old.state, new and new.state)
+            if change.before == change.after or (old is None and any(is_within(path, u) for u in unlisted)):
+                continue
+            if old is not None and old.at is not None and not self._journal.has(old.state.content):
+                self._journal.save(self._pack.blocks(old.at, old.state.size))
+            info = found[path]
+            late = sure_before_ns is not None and info is not None and info.st_ctime_ns >= sure_before_ns
+            # A folder's ctime also moves with its entries, and undo removes only empty folders.
+            harmless = change.before is None and new is not None and new.state.kind == "dir"
+            changes["unsure" if late and not harmless else "done"].append(change)
+            if not same(change.before, change.after):
+                self.changed.append(path)
+        for outcome, group in changes.items():
+            if group:
+                self._journal.add(("intent", "program", None, group), (outcome,))
+        self._set(entries)
+
+    def _update(self, found: dict[str, os.stat_result | None]) -> None:
+        self._set(self._read(found, copy=True, hash_all=False))
+        self._written_by_tools.clear()
+
+    def _copy_written(self) -> None:
+        """Undo has no need of these versions, but a resume may have to replay a read of one."""
+        for path in list(self._written_by_tools):
+            with suppress(OSError):
+                info = self._disk.lstat(absolute(self._root, path))
+                if info.st_size <= _RECOPIED_BYTES and not self._differs(path, info):
+                    self._set(self._read({path: info}, copy=True, hash_all=True))
+        self._written_by_tools.clear()
+
+    def _read(
+        self, found: dict[str, os.stat_result | None], copy: bool, hash_all: bool
+    ) -> dict[str, _Entry | None]:
+        """Small files come first, so that the bound leaves out as few as it can."""
+        entries: dict[str, _Entry | None] = {}
+        left_out = []
+        for path, info in sorted(found.items(), key=lambda item: item[1].st_size if item[1] else 0):
+            try:
+                entry = info and self._entry(path, info, copy, hash_all)
+            except (FileNotFoundError, NotADirectoryError):
+                entry = None
+            entries[path] = entry
+            if entry and copy and (entry.unlisted or (entry.state.kind == "file" and entry.at is None)):
+                left_out.append(path)
+        if left_out and not self.watching:
+            self._notify(_left_out_notice(left_out, self._max_bytes))
+        if self.watching:  # Look at these again before the next program, and say then what is left out.
+            for path in left_out:
+                entries[path] = entries[path]._replace(signature=None)  # type: ignore[union-attr]
+        return entries
+
+    def _entry(self, path: str, info: os.stat_result, copy: bool, hash_all: bool) -> _Entry:
+        real = absolute(self._root, path)
+        state, seen = state_of(self._disk, real, info), _settled_signature(info)
+        if state.kind != "file":
+            unlisted = state.kind == "dir" and not os.access(real, os.R_OK | os.X_OK)
+            return _Entry(state, seen, unlisted=unlisted)
+        if copy and self._pack.size + info.st_size <= self._max_bytes:
+            with suppress(PermissionError):
+                made = copy_into(self._pack, self._disk.blocks(real, 0, info.st_size))
+                state = state._replace(size=made.size, content=made.digest)
+                if (
+                    (old := self._entries.get(path))
+                    and old.at is not None
+                    and old.state.content == made.digest
+                ):
+                    self._pack.cut(made.at)
+                    return _Entry(state, seen, old.at)
+                return _Entry(state, seen, made.at)
+        if hash_all:
+            return _Entry(current_state(self._disk, real) or state, seen)
+        return _Entry(state, signature(info))
+
+    def _set(self, entries: dict[str, _Entry | None]) -> None:
+        if entries:
+            self._index.add(*entries.items())
+        for path, entry in entries.items():
+            if entry is None:
+                self._entries.pop(path, None)
+            else:
+                self._entries[path] = entry
+
+
+class _Pulse:
+    """A file that is touched while programs are watched. After a kill, its time says when that ended."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._stopped = threading.Event()
+
+    def start(self) -> None:
+        self._path.touch()
+        self._stopped = threading.Event()
+        threading.Thread(target=self._beat, args=(self._stopped,), name="ptc-undo", daemon=True).start()
+
+    def pause(self) -> None:
+        self._stopped.set()
+
+    def stop(self) -> None:
+        self.pause()
+        self._path.unlink(missing_ok=True)
+
+    def last_beat(self) -> int | None:
+        return self._path.stat().st_mtime_ns if self._path.exists() else None
+
+    def _beat(self, stopped: threading.Event) -> None:
+        with suppress(OSError):
+            while not stopped.wait(_BEAT_SECONDS):
+                os.utime(self._path)
+
+
+def _settled_signature(info: os.stat_result) -> Signature | None:
+    """A file changed within the file system's current tick could change again unseen."""
+    tick_ns = 2_000_000_000 if info.st_ctime_ns % 1_000_000_000 == 0 else 20_000_000
+    return signature(info) if time.time_ns() - info.st_ctime_ns > tick_ns else None
+
+
+def _left_out_notice(paths: list[str], max_bytes: int) -> str:
+    more = f" and {len(paths) - _PATHS_NAMED} more" if len(paths) > _PATHS_NAMED else ""
+    return (
+        f"Undo can't restore what a program does to {', '.join(paths[::-1][:_PATHS_NAMED])}{more}: "
+        f"unreadable, or past the {max_bytes / 1e6:,.0f} MB that are copied (the setting undo.max_mb, "
+        "and at most half of the free disk)."
+    )

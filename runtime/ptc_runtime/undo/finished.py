@@ -1,0 +1,78 @@
+"""What can be done with a session's changes once it has ended. `session` is its private folder."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from ptc_runtime.errors import PtcError
+from ptc_runtime.files.access import checked_root
+from ptc_runtime.files.digest import digest
+from ptc_runtime.files.disk import Disk
+from ptc_runtime.files.tracking import UNDO_FOLDER
+from ptc_runtime.undo import preview
+from ptc_runtime.undo.diffs import FileDiff, file_diff, visible
+from ptc_runtime.undo.journal import History
+from ptc_runtime.undo.pruning import PRUNED
+from ptc_runtime.undo.recorder import Recorder
+from ptc_runtime.undo.recovery import recover
+from ptc_runtime.undo.restore import Plan
+from ptc_runtime.undo.states import Change, State, absolute
+
+
+def file_diffs(session: Path) -> list[FileDiff]:
+    """What a session changed, or its preview would change. It only reads, so the session may be running."""
+    is_preview = preview.Preview.exists(session)
+    history = History(session / (preview.FOLDER if is_preview else UNDO_FOLDER))
+    tree = str(session.resolve() / preview.FOLDER / preview.TREE) if is_preview else history.root
+
+    def read(path: str, state: State) -> bytes | None:
+        try:
+            saved = history.blocks(state.content)
+            data = b"".join(saved or Disk(tree).blocks(absolute(tree, path), 0, state.size))
+        except OSError:
+            return None
+        return data if digest(data) == state.content else None
+
+    return [file_diff(change, read) for change in visible(history.changes())]
+
+
+def plan_undo(session: Path, force: bool = False) -> tuple[Plan, set[str]]:
+    """Also returns the paths that go back only as far as someone's edit in the middle of the session."""
+    _refuse_pruned(session)
+    history = History(folder := session / UNDO_FOLDER)
+    if history.root:
+        with closing(Recorder(Disk(_same_root(history.root)), history.root, folder)) as recorder:
+            history = recover(recorder)
+    backwards = [Change(path, after, before) for path, before, after in history.changes()]
+    plan = Plan(
+        history.root, backwards, lambda _, state: history.blocks(state.content), history.unsure, force
+    )
+    return plan, history.edited_between
+
+
+@contextmanager
+def plan_apply(session: Path) -> Iterator[Plan]:
+    _refuse_pruned(session)
+    if not preview.Preview.exists(session):
+        raise PtcError("That session is no preview. Make one with --dry-run.")
+    with closing(preview.Preview(session, _same_root(History(session / preview.FOLDER).root))) as opened:
+        yield opened.plan()
+
+
+def carry_out(plan: Plan, session: Path) -> None:
+    """The changes are recorded in the folder of a new session, so that they can be undone in turn."""
+    with closing(Recorder(Disk(plan.root), plan.root, session / UNDO_FOLDER)) as recorder:
+        plan.carry_out(recorder)
+
+
+def _refuse_pruned(session: Path) -> None:
+    if (session / PRUNED).exists():
+        raise PtcError(
+            "That session's changes were pruned (see the settings undo.keep_days and undo.max_mb)."
+        )
+
+
+def _same_root(root: str) -> str:
+    if checked_root(root) != root:
+        raise PtcError(f"The workspace {root} has become a symlink to another folder.")
+    return root
