@@ -57,7 +57,7 @@ class Bash(Section, frozen=True, kw_only=True):
 
 class Provider(Section, frozen=True, kw_only=True):
     base_url: str | None = None
-    api_key_env: str = "OPENAI_API_KEY"
+    api_key_env: str = ""
 
 
 class Model(Section, frozen=True, kw_only=True):

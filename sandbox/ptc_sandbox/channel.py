@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from ptc_guest import frames
 from ptc_guest.frames import HEADER, LENGTH
 from ptc_sandbox.messages import Stopped
-from ptc_sandbox.patience import Patience
+from ptc_sandbox.patience import Patience, poller
 
 _CHUNK = 65_536
 _SEND_TIMEOUT = struct.pack("ll", 10, 0)
@@ -41,6 +41,7 @@ class Channel:
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20)
         self.connection = connection
         self.patience = Patience(connection)
+        self._glance = poller(connection)  # its own, since two threads can't share one
         self._partial = bytearray()
         self._needed = 0
 
@@ -85,8 +86,11 @@ class Channel:
         if start < size:
             self._partial = bytearray(data[start:])
 
+    def has_data(self) -> bool:
+        return bool(self._glance(0))
+
     def hung_up(self) -> bool:
-        return any(events & select.POLLHUP for _, events in self.patience.poll(0))
+        return any(events & select.POLLHUP for _, events in self._glance(0))
 
     def close(self) -> None:
         self.connection.close()

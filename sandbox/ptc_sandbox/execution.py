@@ -1,8 +1,12 @@
 """One run as the host sees it: the guest's turns, its output, and the time that it has used."""
 
 import asyncio
+import contextlib
+import pickle
+import threading
 from collections.abc import Callable
 from time import monotonic
+from typing import Any
 
 from ptc_guest import frames
 from ptc_sandbox.channel import WORKER_DIED, Channel, readable
@@ -23,9 +27,13 @@ class Execution:
         self._on_output = on_output
         self._unspent = timeout
         self._deadline = monotonic() + timeout
-        self._yielded = 0.0
+        self._yielded = monotonic()
+        self._reading = threading.Lock()  # A run may be abandoned while a thread reads.
         self.stdout = bytearray()
         self.stderr = bytearray()
+
+    def begin(self, setup: dict[str, Any]) -> None:
+        self.answer([pickle.dumps(setup, 5)])
 
     async def next(self, eager: bool) -> Turn | Done:
         """Wait for the guest. `eager` allows polling, which suits a host with nothing else to do."""
@@ -39,10 +47,10 @@ class Execution:
             if message := self._take():
                 return message
 
-    def poll(self, seconds: float) -> Turn | Done | None:
+    def poll(self, seconds: float, eager: bool) -> Turn | Done | None:
         """As `next`, for a thread. None means that the guest is still busy."""
         patience = self._channel.patience
-        while patience.spin() or patience.poll(seconds * 1000):
+        while (eager and patience.spin()) or patience.poll(seconds * 1000):
             if message := self._take():
                 return message
         return None
@@ -61,17 +69,20 @@ class Execution:
 
     def check_worker(self) -> None:
         """A guest that waits for an answer has nothing to say, so any sign of life is its end."""
-        if self._channel.patience.poll(0):
+        if self._channel.has_data():
             raise Stopped("crash", WORKER_DIED)
 
-    def salvage_output(self) -> None:
+    def check_alive(self) -> None:
+        """For the loop, while a thread has the channel."""
+        if self._channel.hung_up():
+            raise Stopped("crash", WORKER_DIED)
+
+    def abandon(self) -> None:
         """Keep what the guest wrote before it was stopped."""
-        for _ in range(16):
-            try:
-                if not self._channel.patience.poll(0) or self._read():
+        with contextlib.suppress(Stopped):
+            for _ in range(16):
+                if not self._channel.has_data() or self._read():
                     return
-            except Stopped:
-                return
 
     def _time_left(self) -> float:
         left = self._deadline - monotonic()
@@ -87,15 +98,16 @@ class Execution:
 
     def _read(self) -> Turn | Done | None:
         message = None
-        for kind, text, blobs in self._channel.read():
-            if message is not None:
-                raise Stopped("crash", "The sandbox spoke out of turn.")
-            if kind == frames.STDOUT:
-                self._output("stdout", self.stdout, blobs)
-            elif kind == frames.STDERR:
-                self._output("stderr", self.stderr, blobs)
-            else:
-                message = decode(kind, text, blobs)
+        with self._reading:
+            for kind, text, blobs in self._channel.read():
+                if message is not None:
+                    raise Stopped("crash", "The sandbox spoke out of turn.")
+                if kind == frames.STDOUT:
+                    self._output("stdout", self.stdout, blobs)
+                elif kind == frames.STDERR:
+                    self._output("stderr", self.stderr, blobs)
+                else:
+                    message = decode(kind, text, blobs)
         return message
 
     def _output(self, stream: str, kept: bytearray, data: bytes | memoryview) -> None:

@@ -1,8 +1,6 @@
 """A Python interpreter in a worker process, whose variables outlast runs and failures."""
 
 import asyncio
-import pickle
-from typing import Any
 
 from ptc_sandbox.errors import PtcError
 from ptc_sandbox.execution import Execution, OutputSink
@@ -11,7 +9,7 @@ from ptc_sandbox.worker import Worker
 
 
 class Interpreter:
-    """For each run: `await ready()`, `begin()`, and then either `commit()` or `await roll_back()`."""
+    """For each run: `await ready()`, `execution()`, and then either `commit()` or `await roll_back()`."""
 
     def __init__(self, backend: str, packages: tuple[str, ...], memory_mb: int) -> None:
         self._kind = (backend, packages)
@@ -31,13 +29,11 @@ class Interpreter:
             await self._start()
         return kept
 
-    def begin(self, setup: dict[str, Any], timeout: float, output_mb: float, on_output: OutputSink | None) -> Execution:
+    def execution(self, timeout: float, output_mb: float, on_output: OutputSink | None) -> Execution:
         assert self._worker
         self._worker.catch_up()
         self.is_new_process = False
-        execution = Execution(self._worker.channel, timeout, output_mb, on_output)
-        execution.answer([pickle.dumps(setup, 5)])
-        return execution
+        return Execution(self._worker.channel, timeout, output_mb, on_output)
 
     def commit(self) -> None:
         assert self._worker and self._template

@@ -3,6 +3,7 @@
 import os
 import select
 import socket
+from collections.abc import Callable
 from time import perf_counter
 
 _WINDOW_SECONDS = 0.0003
@@ -10,13 +11,18 @@ _MOST_SKIPS = 64
 _HAS_SPARE_CORE = len(os.sched_getaffinity(0)) > 1
 
 
+def poller(connection: socket.socket) -> Callable[[float], list[tuple[int, int]]]:
+    """A function that waits so many milliseconds for the socket to be readable."""
+    watched = select.poll()
+    watched.register(connection, select.POLLIN)
+    return watched.poll
+
+
 class Patience:
     """Backs off while polling doesn't pay, as with slow tools or too few cores."""
 
     def __init__(self, connection: socket.socket) -> None:
-        poller = select.poll()
-        poller.register(connection, select.POLLIN)
-        self.poll = poller.poll
+        self.poll = poller(connection)
         self._skips = 0
         self._penalty = 0
 

@@ -1,0 +1,103 @@
+"""`ptc.Agent`: a model, a preset and a workspace."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from ptc.owner import Folder, RuntimeOwner
+from ptc.sandbox import adjusted
+from ptc_runtime.agent.loop import AgentLoop, BudgetSpent
+from ptc_runtime.background import wait_for
+from ptc_runtime.config import load_settings
+from ptc_runtime.context import context_plugins
+from ptc_runtime.gate.rules import Policy
+from ptc_runtime.models.base import Model, OnDelta, Usage
+from ptc_runtime.person import Asker
+from ptc_runtime.settings import Limits, Mode, Rule, Settings
+from ptc_runtime.toolset import Supplied
+
+if TYPE_CHECKING:
+    from ptc_runtime.sessions.log import SessionLog
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`usage` and `requests` count this turn, subagents included."""
+
+    text: str
+    session_id: str
+    usage: Usage
+    requests: int
+
+
+class Agent(RuntimeOwner):
+    """Each `run` is one more turn of the same conversation, with the same sandbox variables.
+
+    The arguments are those of `Sandbox`, with `preset`, `base_url`, and `on_delta(kind, text)` for streaming.
+    """
+
+    def __init__(
+        self,
+        preset: str | None = None,
+        model: str | Model | None = None,
+        workspace: Folder = ".",
+        tools: Iterable[Supplied] | None = None,
+        *,
+        base_url: str | None = None,
+        backend: str | None = None,
+        limits: Limits | None = None,
+        packages: Sequence[str] | None = None,
+        mode: Mode | None = None,
+        rules: Sequence[Rule] = (),
+        policy: Policy | None = None,
+        ask: Asker | None = None,
+        on_delta: OnDelta | None = None,
+        dry_run: bool = False,
+        session: SessionLog | None = None,
+        settings: Settings | None = None,
+        details: dict[str, Any] | None = None,
+    ) -> None:
+        settings = settings or load_settings(preset, workspace, flags={"model": {"base_url": base_url}})
+        settings = adjusted(settings, backend, limits, packages, mode, rules, model)
+        supplied = [*context_plugins(settings), *(tools or ())]
+        given = None if isinstance(model, str) else model
+        options = {"ask": ask, "policy": policy, "dry_run": dry_run}
+        self._build(settings, workspace, supplied, given, "agent", session or True, details, **options)
+        self._on_delta = on_delta
+        self._loop: AgentLoop | None = None
+
+    def run(self, task: str) -> Answer:
+        """Raises PtcError where the model fails or a budget runs out; the session can then be resumed."""
+        return wait_for(self.arun(task))
+
+    async def arun(self, task: str | None) -> Answer:
+        """With None for the task, go on from where the conversation stands."""
+        log, usages = self.runtime.log, self.runtime.session.usages
+        assert log
+        before = len(usages)
+        try:
+            loop = await self.loop()
+            if task is not None:
+                await loop.tell(task)
+            text = await loop.work()
+        except BaseException as error:
+            with contextlib.suppress(OSError):
+                log.write({"type": "end", "status": _status(error), "error": str(error)})
+            raise
+        log.write({"type": "end", "status": "done"})
+        return Answer(text, log.id, sum(usages[before:], Usage()), len(usages) - before)
+
+    async def loop(self) -> AgentLoop:
+        await self._open()
+        self._loop = self._loop or AgentLoop(self.runtime, on_delta=self._on_delta)
+        return self._loop
+
+
+def _status(error: BaseException) -> str:
+    if isinstance(error, asyncio.CancelledError):
+        return "cancelled"
+    return "budget" if isinstance(error, BudgetSpent) else "failed"

@@ -1,0 +1,1 @@
+"""The agent: what a model is shown, the conversation, and the loop."""

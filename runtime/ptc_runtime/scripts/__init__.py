@@ -1,0 +1,1 @@
+"""Runs scripts in the sandbox, with their calls going through the gate."""

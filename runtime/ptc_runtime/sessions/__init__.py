@@ -1,0 +1,1 @@
+"""Session logs: writing them, finding them and reading them back."""

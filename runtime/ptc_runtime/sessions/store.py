@@ -1,0 +1,79 @@
+"""Where sessions are kept: one private folder each, named so that they sort by age."""
+
+import os
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ptc_runtime.errors import PtcError
+from ptc_runtime.sessions.log import LOG_NAME, VERSION, Event, SessionLog, read_events
+from ptc_runtime.settings import Settings
+from ptc_sandbox.folders import home_folder
+
+
+class StoredSession(NamedTuple):
+    id: str
+    folder: Path
+    header: Event
+
+
+def sessions_folder() -> Path:
+    return home_folder() / "sessions"
+
+
+def create_session(kind: str, settings: Settings, workspace: str | None, **details: Any) -> SessionLog:
+    """`kind` is "agent" or "script". `details` go into the header."""
+    now = datetime.now(UTC)
+    folder = sessions_folder() / f"{now:%Y%m%d-%H%M%S}-{now.microsecond:05x}{os.urandom(2).hex()}"
+    for level in (home_folder(), sessions_folder(), folder):
+        level.mkdir(mode=0o700, parents=True, exist_ok=True)
+    log = SessionLog(folder, secrets_of(settings))
+    stored = msgspec.to_builtins(settings) | {"mcp_servers": {name: {} for name in settings.mcp_servers}}
+    header = {"type": "session", "version": VERSION, "id": log.id, "kind": kind, "workspace": workspace}
+    log.write(header | details | {"settings": stored})
+    return log
+
+
+def secrets_of(settings: Settings) -> list[str]:
+    names = {"OPENAI_API_KEY", *(provider.api_key_env for provider in settings.providers.values())}
+    return [os.environ[name].strip() for name in names if name in os.environ]
+
+
+def list_sessions(workspace: str | os.PathLike[str] | None = None) -> Iterator[StoredSession]:
+    """Newest first."""
+    wanted = None if workspace is None else os.path.realpath(workspace)
+    for folder in _folders():
+        try:
+            session = _stored(folder)
+        except PtcError:
+            continue
+        if wanted in (None, session.header["workspace"]):
+            yield session
+
+
+def find_session(session_id: str | None, workspace: str | os.PathLike[str] | None = None) -> StoredSession:
+    """The session with this id, or this start or end of one; with no id, the workspace's latest."""
+    if not session_id:
+        latest = next(list_sessions(workspace), None)
+        if latest is None:
+            raise PtcError(f"There is no session for {os.path.realpath(workspace or '.')}")
+        return latest
+    found = [f for f in _folders() if f.name.startswith(session_id) or f.name.endswith(session_id)]
+    if len(found) != 1:
+        problem = f"{len(found)} sessions match" if found else "There is no session"
+        raise PtcError(f"{problem} {session_id!r}. See `ptc sessions list`.")
+    return _stored(found[0])
+
+
+def _folders() -> list[Path]:
+    return sorted((log.parent for log in sessions_folder().glob(f"*/{LOG_NAME}")), reverse=True)
+
+
+def _stored(folder: Path) -> StoredSession:
+    header = next(read_events(folder), None)
+    if header is None:
+        raise PtcError(f"Session {folder.name} is empty")
+    return StoredSession(folder.name, folder, header)
