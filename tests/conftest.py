@@ -14,6 +14,7 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+REAL_CACHE = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
@@ -22,6 +23,8 @@ def ptc_home(tmp_path_factory, monkeypatch):
     """Keeps tests away from the user's settings, sessions and models."""
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("PTC_HOME", str(home))
+    monkeypatch.setenv("XDG_CACHE_HOME", REAL_CACHE)
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("user")))
     for name in list(os.environ):
         if name.startswith("OPENAI_"):
             monkeypatch.delenv(name)

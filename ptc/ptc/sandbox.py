@@ -60,7 +60,10 @@ class Sandbox(RuntimeOwner):
         details: dict[str, Any] | None = None,
     ) -> None:
         if settings is None:
-            built_in = (*(WORKSPACE_TOOLS if workspace is not None else ()), *(("subagent",) if model else ()))
+            built_in = (
+                *(WORKSPACE_TOOLS if workspace is not None else ()),
+                *(("subagent",) if model else ()),
+            )
             settings = msgspec.structs.replace(_DEFAULTS, tools=built_in)
         settings = adjusted(settings, backend, limits, packages, mode, rules, model)
         given = None if isinstance(model, str) else model
@@ -115,7 +118,7 @@ class Sandbox(RuntimeOwner):
         from ptc_runtime.agent.presentation import Presentation
 
         if self._presented is None:
-            if not self.runtime.is_open:
+            if self.runtime.needs_opening:
                 wait_for(self._open())
             self._presented = Presentation(self.runtime, scripted=True)
         return self._presented

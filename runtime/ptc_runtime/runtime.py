@@ -47,7 +47,6 @@ class Runtime:
         tools: Iterable[Supplied] = (),
         *,
         model: Model | None = None,
-        log: SessionLog | None = None,
         ask: Asker | None = None,
         policy: Policy | None = None,
         dry_run: bool = False,
@@ -55,14 +54,14 @@ class Runtime:
         self.settings = settings
         self.workspace = workspace
         self.model = model
-        self.log = log
+        self.log: SessionLog | None = None
         self.person = Person(ask)
         self.dry_run = dry_run
         self.root = self
         self.agent_id: int | None = None
         self.depth = 0
         self.mode = settings.permissions.mode
-        self.session = Session(Permissions(self, policy), log.recorder() if log else None)
+        self.session = Session(Permissions(self, policy))
         self.tools: dict[str, Tool] = {}
         self.plugins: list[Plugin] = []
         self._routes: dict[str, Tool] = {}
@@ -76,10 +75,15 @@ class Runtime:
                 self.add_tool(each)
         for plugin in plugins:
             self.add_plugin(plugin)
-        if log and dry_run:
-            workspace.begin_preview(log.folder)
-        elif log:
-            workspace.keep_undo(log.folder, settings.undo, self.notify)
+
+    def keep_log(self, log: SessionLog) -> None:
+        """Record from now on, and keep undo data or the preview beside the log. It is closed with this."""
+        self.log = log
+        self.session.recorder = log.recorder()
+        if self.dry_run:
+            self.workspace.begin_preview(log.folder)
+        else:
+            self.workspace.keep_undo(log.folder, self.settings.undo, self.notify)
 
     def _start_own_parts(self) -> None:
         self.gate = Gate(self)
@@ -106,6 +110,10 @@ class Runtime:
         self.workspace.read_only = mode == "read-only"
         self.workspace.full_access = mode == "full-access"
 
+    @property
+    def needs_opening(self) -> bool:
+        return self._set_up is None and any(type(plugin).setup is not Plugin.setup for plugin in self.plugins)
+
     async def open(self) -> None:
         """Set up the plugins. Only the first call does anything."""
         if self._set_up is None:
@@ -118,7 +126,9 @@ class Runtime:
                     self._set_up = None
                     if isinstance(error, PtcError) or not isinstance(error, Exception):
                         raise
-                    raise PtcError(f"The plugin {type(plugin).__name__} failed to start: {error!r}") from error
+                    raise PtcError(
+                        f"The plugin {type(plugin).__name__} failed to start: {error!r}"
+                    ) from error
                 self._set_up.append(plugin)
 
     async def close(self) -> None:
@@ -133,6 +143,8 @@ class Runtime:
                     await closed
         finally:
             self.workspace.close()
+            if self.log:
+                self.log.close()
 
     async def _tear_down(self) -> None:
         while self._set_up:

@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 class Session:
     """Calls, runs and subagents take their ids from one sequence."""
 
-    def __init__(self, permissions: Permissions, recorder: Recorder | None) -> None:
+    def __init__(self, permissions: Permissions) -> None:
         self.permissions = permissions
-        self.recorder = recorder
+        self.recorder: Recorder | None = None
         self.ids = itertools.count(1)
         self.before_call: list[Callable[[Call], None]] = []
         self.after_call: list[Callable[[Call], None]] = []

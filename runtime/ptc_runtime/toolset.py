@@ -12,7 +12,9 @@ from ptc_runtime.tools import BUILT_IN
 Supplied = Callable[..., object] | type[Plugin] | Plugin
 
 
-def assemble(settings: Settings, supplied: Iterable[Supplied]) -> tuple[list[Tool], list[type[Plugin] | Plugin]]:
+def assemble(
+    settings: Settings, supplied: Iterable[Supplied]
+) -> tuple[list[Tool], list[type[Plugin] | Plugin]]:
     """The tools in order, hidden routes included, and the plugins. A user's tool replaces a built-in one."""
     theirs: list[Tool] = []
     plugins: list[type[Plugin] | Plugin] = []

@@ -59,7 +59,9 @@ class Channel:
     def read(self) -> Iterator[tuple[int, bytes, bytes | memoryview]]:
         """The kind, JSON and blobs of each frame that is complete after one read. Never blocks."""
         try:
-            data: bytes | bytearray = self.connection.recv(_CHUNK * (4 if self._needed else 1), socket.MSG_DONTWAIT)
+            data: bytes | bytearray = self.connection.recv(
+                _CHUNK * (4 if self._needed else 1), socket.MSG_DONTWAIT
+            )
         except BlockingIOError:
             return
         except OSError:
@@ -75,7 +77,9 @@ class Channel:
         while size - start >= HEADER.size:
             kind, json_size, blob_size = HEADER.unpack_from(data, start)
             if json_size > frames.MAX_JSON or blob_size > frames.MAX_FRAME:
-                raise Stopped("limit", "The script sent over 256 MiB of values, or 1 GiB of text or bytes, at once.")
+                raise Stopped(
+                    "limit", "The script sent over 256 MiB of values, or 1 GiB of text or bytes, at once."
+                )
             middle = start + HEADER.size + json_size
             if middle + blob_size > size:
                 self._needed = middle + blob_size - start

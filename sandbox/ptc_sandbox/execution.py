@@ -19,7 +19,9 @@ _LONGEST_HOLD_OF_THE_LOOP = 0.002
 class Execution:
     """Used from the event loop or from a thread, but by one of them at a time."""
 
-    def __init__(self, channel: Channel, timeout: float, output_mb: float, on_output: OutputSink | None) -> None:
+    def __init__(
+        self, channel: Channel, timeout: float, output_mb: float, on_output: OutputSink | None
+    ) -> None:
         self._channel = channel
         self._timeout = timeout
         self._output_mb = output_mb
@@ -117,4 +119,6 @@ class Execution:
         if self._on_output:
             self._on_output(stream, bytes(fits))
         if self._output_room < 0:
-            raise Stopped("limit", f"The script printed more than {self._output_mb:g} MB. Write bulk data to a file.")
+            raise Stopped(
+                "limit", f"The script printed more than {self._output_mb:g} MB. Write bulk data to a file."
+            )

@@ -70,8 +70,18 @@ def decode(kind: int, text: bytes, blobs: bytes | memoryview) -> Turn | Done:
                 raise ValueError("a call's arguments are malformed")
             for key in named:
                 _require(type(key) is str)
-        return Turn(wait, calls, _integers(cancelled), _integers(clock), kind == frames.SLEEP, len(text) + len(blobs))
-    except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError, OSError) as error:
+        return Turn(
+            wait, calls, _integers(cancelled), _integers(clock), kind == frames.SLEEP, len(text) + len(blobs)
+        )
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        ArithmeticError,
+        AttributeError,
+        RecursionError,
+        OSError,
+    ) as error:
         raise Stopped("crash", f"The sandbox sent a malformed message ({type(error).__name__}).") from error
 
 
@@ -111,7 +121,9 @@ def _done(data: dict[str, Any]) -> Done:
 
 
 def _integers(found: Any) -> list[int]:
-    if type(found) is not list or (found and not all(type(item) is int and 0 <= item < 1 << 63 for item in found)):
+    if type(found) is not list or (
+        found and not all(type(item) is int and 0 <= item < 1 << 63 for item in found)
+    ):
         raise ValueError("expected a list of integers")
     return found
 

@@ -23,7 +23,11 @@ class Template:
         with theirs:
             shared = (lifeline, theirs.fileno())
             self._process = start_python(
-                "ptc_sandbox.template_main", *map(str, shared), launch.module, *launch.arguments, descriptors=shared
+                "ptc_sandbox.template_main",
+                *map(str, shared),
+                launch.module,
+                *launch.arguments,
+                descriptors=shared,
             )
         os.close(lifeline)
         self._spares: list[socket.socket] = []

@@ -56,7 +56,9 @@ class Kernel:
             value = namespace.pop(VALUE, value)
             if isinstance(value, CoroutineType) and not value.__name__.startswith("tools."):
                 value.close()
-                raise RuntimeError(f"{value.__name__}() was never awaited, so it did not run. Put `await` before it.")
+                raise RuntimeError(
+                    f"{value.__name__}() was never awaited, so it did not run. Put `await` before it."
+                )
             return (None if isinstance(value, CoroutineType) else value), None
         except MemoryError:
             raise

@@ -114,7 +114,7 @@ def call_with(name: str, positional: tuple[Any, ...], named: dict[str, Any]) -> 
         take_turn(None)
     if outcome[0]:
         return outcome[1]
-    raise outcome[1]
+    raise outcome.pop()  # Left in the list, it would keep the caller's frames and open files alive.
 
 
 def call(name: str, /, **args: Any) -> Any:

@@ -70,7 +70,9 @@ async def leaving_no_call_behind(main: Coroutine[Any, Any, Any]) -> Any:
             await asyncio.wait(begun)
         if abandoned := [task for task in others if not task.done() and not task.cancelling()]:
             names = ", ".join(sorted({getattr(task.get_coro(), "__name__", "?") for task in abandoned}))
-            sys.stderr.write(f"Warning: unfinished tasks were cancelled at the end, since nothing awaited them: {names}\n")
+            sys.stderr.write(
+                f"Warning: unfinished tasks were cancelled at the end, since nothing awaited them: {names}\n"
+            )
     return value
 
 

@@ -43,7 +43,9 @@ class Script:
         return body(), bool(body.__code__.co_flags & CO_COROUTINE)
 
     def _compile(self, tree: ast.Module) -> CodeType:
-        code: CodeType = compile(tree, self._filename, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+        code: CodeType = compile(
+            tree, self._filename, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True
+        )
         return code
 
     def _as_module(self, tree: ast.Module) -> CodeType:

@@ -64,5 +64,10 @@ def begin_run(setup: dict[str, Any]) -> None:
 
 def end_run() -> None:
     for stream in (sys.stdout, sys.stderr):
-        if stream is not _stdout and stream is not _stderr and isinstance(stream, io.IOBase) and not stream.closed:
+        if (
+            stream is not _stdout
+            and stream is not _stderr
+            and isinstance(stream, io.IOBase)
+            and not stream.closed
+        ):
             stream.flush()

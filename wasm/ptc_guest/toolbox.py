@@ -15,7 +15,9 @@ _numbers = count()
 
 
 class UnknownTool(ToolError, AttributeError):
-    __module__ = "builtins"
+    """An AttributeError as well, for `hasattr`."""
+
+    __module__, __qualname__ = "builtins", "ToolError"
 
 
 async def _call(number: int, name: str, read_only: bool, positional: Any, named: Any) -> Any:
@@ -64,7 +66,8 @@ class Tools:
             try:  # It may have been added during this run; if not, the host says what there is.
                 _offered[name] = link.call("tools.find", name=name)
             except ToolError as error:
-                raise UnknownTool(error.message, error.kind, name) from None
+                message = error.message.replace("tools.find", name, 1)
+                raise UnknownTool(message, error.kind, name) from None
         function = vars(self)[name] = _function(name, _offered[name])
         return function
 

@@ -60,12 +60,20 @@ SCALARS: dict[type, tuple[str, Callable[[Any], list[Any]], Callable[..., Any]]] 
     complex: ("complex", lambda v: [repr(v)], lambda text: complex(str(text))),
     bytes: ("base64", lambda v: [base64.b64encode(v).decode()], base64.b64decode),
     Decimal: ("decimal", lambda v: [str(v)], lambda text: Decimal(str(text))),
-    Fraction: ("fraction", lambda v: [hex(v.numerator), hex(v.denominator)], lambda n, d: Fraction(int(n, 16), int(d, 16))),
+    Fraction: (
+        "fraction",
+        lambda v: [hex(v.numerator), hex(v.denominator)],
+        lambda n, d: Fraction(int(n, 16), int(d, 16)),
+    ),
     UUID: ("uuid", lambda v: [v.hex], lambda text: UUID(text)),
     dt.datetime: ("datetime", _moment, _moment_from(dt.datetime)),
     dt.time: ("time", _moment, _moment_from(dt.time)),
     dt.date: ("date", lambda v: [v.isoformat()], dt.date.fromisoformat),
-    dt.timedelta: ("timedelta", lambda v: [v.days, v.seconds, v.microseconds], lambda *parts: dt.timedelta(*parts)),
+    dt.timedelta: (
+        "timedelta",
+        lambda v: [v.days, v.seconds, v.microseconds],
+        lambda *parts: dt.timedelta(*parts),
+    ),
 }
 _BUILDERS = {tag: build for tag, _, build in SCALARS.values()}
 

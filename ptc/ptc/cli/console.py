@@ -70,7 +70,7 @@ class Console:
             self._is_mid_line = False
 
     def show_preview(self, runtime: Runtime) -> None:
-        if preview := runtime.workspace.preview:
+        if runtime.dry_run and (preview := runtime.workspace.preview):
             self.line(f"{preview.diff()}{preview.summary()}")
 
     def _on_event(self, event: Event) -> None:
@@ -80,7 +80,9 @@ class Console:
         elif kind == "notice":
             self.line(f"ptc: {event['text']}")
         elif kind == "message":
-            self._tokens += sum(event.get("usage", {}).get(key, 0) for key in ("input_tokens", "output_tokens"))
+            self._tokens += sum(
+                event.get("usage", {}).get(key, 0) for key in ("input_tokens", "output_tokens")
+            )
             if event["agent"] is None and event["source"] == "tool":
                 self.line(_indented(event["message"]["content"], "  < ", 3))
         elif kind == "call" and event["parent"] is None:
@@ -93,7 +95,9 @@ class Console:
     def _show_status(self) -> None:
         self._next_status = monotonic() + self._interval
         rate = self._calls / (monotonic() - self._began)
-        status = f"{self._calls:,} calls done, {rate:,.0f} a second" + (f", {self._tokens:,} tokens" if self._tokens else "")
+        status = f"{self._calls:,} calls done, {rate:,.0f} a second" + (
+            f", {self._tokens:,} tokens" if self._tokens else ""
+        )
         if not self._is_live:
             say(status)
         elif not self._is_mid_line and self._lock.acquire(blocking=False):

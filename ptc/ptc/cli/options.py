@@ -11,7 +11,9 @@ if TYPE_CHECKING:
 
 
 def add_workspace(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--workspace", "-w", default=".", metavar="FOLDER", help="the folder to work in (default: .)")
+    parser.add_argument(
+        "--workspace", "-w", default=".", metavar="FOLDER", help="the folder to work in (default: .)"
+    )
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +25,14 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     add("--base-url", metavar="URL", help="an OpenAI-compatible endpoint (default: $OPENAI_BASE_URL)")
     add("--provider", help="a provider named in the settings")
     add("--backend", choices=("wasm", "restricted", "pyodide"), help="what runs scripts (default: wasm)")
-    add("--package", "--packages", dest="packages", action="append", metavar="NAME", help="a package that scripts may import")
+    add(
+        "--package",
+        "--packages",
+        dest="packages",
+        action="append",
+        metavar="NAME",
+        help="a package that scripts may import",
+    )
     add("--tools", action="append", metavar="PLUGIN", help="a module or .py file with tools")
     add("--mcp-config", metavar="FILE", help='a {"mcpServers": {...}} file')
     add("--mode", choices=("read-only", "workspace-write", "full-access"), help="what may be changed")
@@ -33,7 +42,9 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
 
 
 def add_dry_run(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--dry-run", action="store_true", help="preview the file changes; `ptc apply` makes them")
+    parser.add_argument(
+        "--dry-run", action="store_true", help="preview the file changes; `ptc apply` makes them"
+    )
 
 
 def flags_from(args: argparse.Namespace) -> dict[str, Any]:
@@ -43,7 +54,8 @@ def flags_from(args: argparse.Namespace) -> dict[str, Any]:
         "model": {"name": args.model, "base_url": args.base_url, "provider": args.provider},
         "backend": args.backend,
         "packages": args.packages,
-        "plugins": args.tools and [os.path.abspath(spec) if os.path.exists(spec) else spec for spec in args.tools],
+        "plugins": args.tools
+        and [os.path.abspath(spec) if os.path.exists(spec) else spec for spec in args.tools],
         "mcp_servers": args.mcp_config and read_mcp_config(args.mcp_config),
         "permissions": {"mode": args.mode},
         "limits": {"timeout": args.timeout, "memory_mb": args.memory_mb},
@@ -59,4 +71,6 @@ def settings_from(args: argparse.Namespace) -> Settings:
 def origin_of(args: argparse.Namespace) -> dict[str, Any]:
     """For a session's header: where to find again the MCP settings, which may hold secrets."""
     patches = [os.path.abspath(patch) for patch in args.patch]
-    return {"origin": {"patches": patches, "mcp_config": args.mcp_config and os.path.abspath(args.mcp_config)}}
+    return {
+        "origin": {"patches": patches, "mcp_config": args.mcp_config and os.path.abspath(args.mcp_config)}
+    }

@@ -15,7 +15,7 @@ from ptc_runtime.plugin import Injection
 if TYPE_CHECKING:
     from ptc_runtime.runtime import Runtime
 
-PERSONA = "You are a careful agent working in the user's workspace. Do the task, check the result, and answer briefly."
+PERSONA = "You work in the user's workspace. Do the task, check the result, and answer briefly."
 _MOST_CORRECTIONS = 2
 _STRAY_CALL = "Your tool call arrived as plain text, so nothing ran. Make it as a real tool call."
 _CUT_OFF = "Your reply was cut off at the length limit. Give it again, shorter."
@@ -38,7 +38,9 @@ class AgentLoop:
         self.on_delta = on_delta
 
     def system_prompt(self) -> str:
-        return "\n\n".join(filter(None, [self.runtime.settings.persona or PERSONA, self.presentation.prompt()]))
+        return "\n\n".join(
+            filter(None, [self.runtime.settings.persona or PERSONA, self.presentation.prompt()])
+        )
 
     async def tell(self, prompt: str) -> None:
         """Add the user's message, with the context that goes with it."""
@@ -76,7 +78,9 @@ class AgentLoop:
         runtime, conversation, session = self.runtime, self.conversation, self.runtime.session
         assert runtime.model
         if session.tokens >= runtime.settings.budget.tokens:
-            raise BudgetSpent(f"The session used its {session.tokens:,} tokens. Raise budget.tokens to go on.")
+            raise BudgetSpent(
+                f"The session used its {session.tokens:,} tokens. Raise budget.tokens to go on."
+            )
         conversation.offer(self.presentation.definitions())
         reply = await runtime.model.complete(conversation.messages, conversation.tools, self.on_delta)
         session.usages.append(reply.usage)
@@ -88,16 +92,23 @@ class AgentLoop:
         asked: list[Message] = self.conversation.unanswered_calls()
         if not asked:
             return
-        calls = [self.presentation.admit(each["function"]["name"], each["function"]["arguments"]) for each in asked]
+        calls = [
+            self.presentation.admit(each["function"]["name"], each["function"]["arguments"]) for each in asked
+        ]
         for each, call, text in zip(asked, calls, await self.presentation.answer(calls), strict=True):
-            self.conversation.append({"role": "tool", "tool_call_id": each["id"], "content": text}, "tool", call=call.id)
+            self.conversation.append(
+                {"role": "tool", "tool_call_id": each["id"], "content": text}, "tool", call=call.id
+            )
 
     def _fault_in(self, reply: Reply) -> tuple[str, str] | None:
         """What to tell the model of a reply that is no answer, and the user if it keeps happening."""
         if reply.finish_reason == "length":
             return _CUT_OFF, "The model's replies keep being cut off at its output limit."
         if stray_tool_call(reply.message, self.presentation.offered):
-            return _STRAY_CALL, "The server leaves the model's tool calls as text. Turn on its tool-call parser."
+            return (
+                _STRAY_CALL,
+                "The server leaves the model's tool calls as text. Turn on its tool-call parser.",
+            )
         return None
 
     async def _add_context(self, prompt: str | None) -> None:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _SCRIPT_RULES = """\
 Work by writing Python for run_code; put a whole job in one script where you can.
 - It is CPython with the standard library{packages}, and no network.{routes}
-- Top-level await and return work. Variables last between runs. A run has {timeout:g} s, not counting tool time.
+- Top-level await and return work. Variables last between runs. A run has {timeout:g} s, plus tool time.
 - You see only what is printed and the last expression, so filter and aggregate in the script.
 - `tools` is predefined. Await each call, as `await tools.name(...)`; asyncio.gather runs many at once. \
 Results are Python values, never truncated. A failed call raises ToolError (.tool, .kind)."""
@@ -63,7 +63,10 @@ class Presentation:
 
     def definitions(self) -> list[dict[str, Any]]:
         return [
-            {"type": "function", "function": {"name": name, "description": t.description, "parameters": t.parameters}}
+            {
+                "type": "function",
+                "function": {"name": name, "description": t.description, "parameters": t.parameters},
+            }
             for name, t in self.offered.items()
         ]
 
@@ -83,7 +86,11 @@ class Presentation:
     def admit(self, name: str, arguments: str | dict[str, Any] | None) -> Call:
         """`arguments` is as the model wrote it, so it may not be JSON at all."""
         try:
-            parsed = json.loads(arguments.strip() or "{}", strict=False) if isinstance(arguments, str) else arguments or {}
+            parsed = (
+                json.loads(arguments.strip() or "{}", strict=False)
+                if isinstance(arguments, str)
+                else arguments or {}
+            )
             problem = "" if isinstance(parsed, dict) else "they are not a JSON object"
         except (ValueError, RecursionError) as error:
             parsed, problem = {}, f"they are not valid JSON ({error})"
@@ -107,5 +114,7 @@ class Presentation:
             return found
         if self.uses_scripts:
             example = f"await tools.{name.removeprefix('tools.')}(...)" if name else "tools"
-            raise ToolError(f"Only run_code can be called directly. Put {example} in its code.", "unknown_tool")
+            raise ToolError(
+                f"Only run_code can be called directly. Put {example} in its code.", "unknown_tool"
+            )
         return self._runtime.find(name)

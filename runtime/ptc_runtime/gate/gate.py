@@ -24,7 +24,13 @@ class Gate:
         self._session = runtime.session
 
     def admit(
-        self, find: Lookup, name: str, positional: Sequence[Any], named: dict[str, Any], parent: int | None, ticket: int
+        self,
+        find: Lookup,
+        name: str,
+        positional: Sequence[Any],
+        named: dict[str, Any],
+        parent: int | None,
+        ticket: int,
     ) -> Call:
         """Validate and check permission. A refused call comes back with its error set."""
         session = self._session

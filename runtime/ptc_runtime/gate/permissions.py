@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ptc_runtime.call import Call, spelled
 from ptc_runtime.errors import ToolError
-from ptc_runtime.gate.rules import Policy, capability, verdict
+from ptc_runtime.gate.rules import Policy, capability, path_readings, verdict
 from ptc_runtime.person import APPROVAL_OPTIONS, Question
 from ptc_runtime.tool import Tool
 
@@ -45,7 +45,9 @@ class Permissions:
                 raise denial("This session is read-only, and the tool may have effects")
             if preview := self._root.dry_run and self._root.workspace.preview:
                 preview.mark_incomplete(f"{tool.name} was refused, since its effects can't be previewed")
-                raise denial("This is a dry run, and the tool's effects can't be previewed, so it was not run")
+                raise denial(
+                    "This is a dry run, and the tool's effects can't be previewed, so it was not run"
+                )
         if (self._rules or self._policy) and not (tool.route_of and self._stays_in_temp(call)):
             self._apply_rules(call)
 
@@ -56,7 +58,11 @@ class Permissions:
         )
         answer = await person.ask(question, lambda: self._is_granted(call))
         if answer not in ("once", "session"):
-            raise denial("The user refused this call" if person.present else "It needs approval, and nobody is there to ask")
+            raise denial(
+                "The user refused this call"
+                if person.present
+                else "It needs approval, and nobody is there to ask"
+            )
         if answer == "session":
             self._for_session.add(capability(call))
         elif call.name.startswith("fs."):
@@ -78,9 +84,16 @@ class Permissions:
 
     def _stays_in_temp(self, call: Call) -> bool:
         paths = [call.args[key] for key in ("path", "destination") if key in call.args]
-        return bool(paths) and all(map(self._root.workspace.is_temporary, paths))
+        inside = self._root.workspace.temp + "/"
+        return bool(paths) and all(
+            f"{reading}/".startswith(inside)
+            for path in paths
+            for reading in path_readings(path, self._root.workspace)
+        )
 
 
 def _file_key(call: Call) -> tuple[object, ...]:
-    is_content = call.name in ("fs.open", "fs.write", "fs.write_at", "fs.truncate") or capability(call) == "read"
+    is_content = (
+        call.name in ("fs.open", "fs.write", "fs.write_at", "fs.truncate") or capability(call) == "read"
+    )
     return call.parent, capability(call), call.args.get("path"), is_content or call.id

@@ -43,7 +43,11 @@ def verdict(rules: Sequence[Rule], call: Call, workspace: Workspace) -> str:
 
 
 def _narrowness(rule: Rule) -> tuple[int, int, bool]:
-    return len(rule.args), len("".join([rule.tool, *rule.args.values()]).replace("*", "")), rule.action == "ask"
+    return (
+        len(rule.args),
+        len("".join([rule.tool, *rule.args.values()]).replace("*", "")),
+        rule.action == "ask",
+    )
 
 
 def _matches(rule: Rule, key: str, pattern: str, call: Call, workspace: Workspace) -> bool:
@@ -53,8 +57,14 @@ def _matches(rule: Rule, key: str, pattern: str, call: Call, workspace: Workspac
     value = call.valid.get(key, call.args[key])
     if key == "path" and isinstance(value, str):
         paths = [value, *filter(None, [call.args.get("destination")])]
-        readings = [reading for path in paths for reading in _path_readings(path, workspace)]
-        pattern = workspace.relative(pattern).removeprefix("./") if os.path.isabs(pattern) else pattern.removeprefix("./")
+        readings = [
+            reading for path in paths for reading in map(workspace.relative, path_readings(path, workspace))
+        ]
+        pattern = (
+            workspace.relative(pattern).removeprefix("./")
+            if os.path.isabs(pattern)
+            else pattern.removeprefix("./")
+        )
         # Moving or removing a folder reaches all that is in it.
         if rule.action != "allow" and call.name == "fs.rename":
             return any(fnmatchcase(path, pattern) or pattern.startswith(f"{path}/") for path in readings)
@@ -67,12 +77,13 @@ def _matches(rule: Rule, key: str, pattern: str, call: Call, workspace: Workspac
     return (all if rule.action == "allow" else any)(fnmatchcase(reading, pattern) for reading in readings)
 
 
-def _path_readings(path: str, workspace: Workspace) -> set[str]:
+def path_readings(path: str, workspace: Workspace) -> set[str]:
+    """The absolute path as it is written, and where its symlinks lead."""
     absolute = os.path.join(workspace.root or "/", path)
     readings = {os.path.normpath(absolute)}
     with contextlib.suppress(OSError, ValueError):
         readings.add(os.path.realpath(absolute))
-    return {workspace.relative(reading) for reading in readings}
+    return readings
 
 
 def _text(value: Any) -> str:

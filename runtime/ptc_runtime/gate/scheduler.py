@@ -88,7 +88,9 @@ class Scheduler:
         if self._finished:
             return
         self._ticker = self._ticker or self._loop.call_later(_TICK_SECONDS, self._tick)
-        timer = None if seconds is None or seconds > _TICK_SECONDS else self._loop.call_later(seconds, self.wake)
+        timer = (
+            None if seconds is None or seconds > _TICK_SECONDS else self._loop.call_later(seconds, self.wake)
+        )
         try:
             await waiter
         finally:
@@ -169,7 +171,9 @@ class Scheduler:
         self._running[call] = monotonic() + (call.tool.timeout or self._tool_timeout)  # type: ignore[union-attr]
 
     def _summon_thread(self) -> None:
-        if not self._thread_is_coming and (self._for_threads or (self._for_serial_lane and not self._lane_is_busy)):
+        if not self._thread_is_coming and (
+            self._for_threads or (self._for_serial_lane and not self._lane_is_busy)
+        ):
             self._thread_is_coming = True
             spawn(self._drain)
 

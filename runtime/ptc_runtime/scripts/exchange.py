@@ -40,7 +40,9 @@ class Exchange:
             message: Turn | Done | None = None
             while True:
                 # Polling takes the interpreter from the threads that run tools, and cores from other runs.
-                message = message or await execution.next(len(_active) == 1 and not self._scheduler.outstanding)
+                message = message or await execution.next(
+                    len(_active) == 1 and not self._scheduler.outstanding
+                )
                 if isinstance(message, Done):
                     return message
                 calls = self._admit(message)
@@ -64,9 +66,14 @@ class Exchange:
         self.trace.bytes_sent += turn.size
         if self.trace.count > self._max_calls:
             self.trace.count -= len(turn.calls)
-            raise Stopped("limit", f"The script went past the limit of {self._max_calls:,} tool calls in one run.")
+            raise Stopped(
+                "limit", f"The script went past the limit of {self._max_calls:,} tool calls in one run."
+            )
         admit, find, run_id = self._runtime.gate.admit, self._runtime.find_for_script, self._run_id
-        return [admit(find, name, positional, named, run_id, ticket) for ticket, name, positional, named in turn.calls]
+        return [
+            admit(find, name, positional, named, run_id, ticket)
+            for ticket, name, positional, named in turn.calls
+        ]
 
     async def _serve_turn(self, turn: Turn, calls: list[Call]) -> None:
         scheduler = self._scheduler

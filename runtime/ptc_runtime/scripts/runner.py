@@ -39,7 +39,9 @@ class ScriptRunner:
         if not isinstance(code, str):
             raise TypeError(f"A script is a str, not {type(code).__name__}")
         if len(code) > MAX_CODE_CHARACTERS:
-            return Result(error=ScriptError("limit", f"A script may have {MAX_CODE_CHARACTERS:,} characters."))
+            return Result(
+                error=ScriptError("limit", f"A script may have {MAX_CODE_CHARACTERS:,} characters.")
+            )
         if self._loop is not asyncio.get_running_loop():
             if self._turn.locked():
                 raise PtcError("This sandbox is running a script for another event loop. Use one for each.")
@@ -47,7 +49,9 @@ class ScriptRunner:
         async with self._turn:
             if not await self._interpreter.ready():
                 self._runtime.notify(f"The sandbox's processes were killed. {_LOST}")
-            return await self._run(code, next(self._runtime.session.ids) if run_id is None else run_id, on_output, setup)
+            return await self._run(
+                code, next(self._runtime.session.ids) if run_id is None else run_id, on_output, setup
+            )
 
     def stop(self) -> None:
         """End the current run with the error kind `cancelled`. From any thread."""
@@ -60,10 +64,17 @@ class ScriptRunner:
         if self._serving and self._loop:
             self._loop.call_soon_threadsafe(cancel)
 
+    async def stop_and_wait(self) -> None:
+        self.stop()
+        while self._turn.locked():
+            await asyncio.sleep(0.005)
+
     def close(self) -> None:
         self._interpreter.close()
 
-    async def _run(self, code: str, run_id: int, on_output: OutputSink | None, extra: dict[str, Any]) -> Result:
+    async def _run(
+        self, code: str, run_id: int, on_output: OutputSink | None, extra: dict[str, Any]
+    ) -> Result:
         runtime, interpreter, limits = self._runtime, self._interpreter, self._runtime.settings.limits
         recorder = runtime.session.recorder
         self.runs += 1

@@ -22,16 +22,29 @@ class Recorder:
     def call_started(self, call: Call, agent: int | None) -> None:
         """An intent that can't be logged fails the call, so that no effect goes unrecorded."""
         args = flatten({key: brief(value, _LONGEST_ARGUMENT) for key, value in call.args.items()})
-        event = {"type": "call", "id": call.id, "parent": call.parent, "agent": agent, "name": call.name, "args": args}
+        event = {
+            "type": "call",
+            "id": call.id,
+            "parent": call.parent,
+            "agent": agent,
+            "name": call.name,
+            "args": args,
+        }
         self._log.write(event, now=bool(call.tool and not call.tool.read_only))
 
     def call_finished(self, call: Call, agent: int | None) -> None:
         event: Event = {"type": "result", "id": call.id, "ok": call.ok}
         event["seconds"] = round(monotonic() - call.started, 6) if call.started else 0
         if call.error:
-            event["error"] = {"kind": call.error.kind, "message": call.error.message, "errno": call.error.errno}
+            event["error"] = {
+                "kind": call.error.kind,
+                "message": call.error.message,
+                "errno": call.error.errno,
+            }
         elif call.name in _FILE_READS and isinstance(call.value, str | bytes):
-            data = call.value if isinstance(call.value, bytes) else call.value.encode("utf-8", "surrogatepass")
+            data = (
+                call.value if isinstance(call.value, bytes) else call.value.encode("utf-8", "surrogatepass")
+            )
             event |= {"digest": digest(data), "bytes": len(data)}
         else:
             event["value"] = _storable(call.value)

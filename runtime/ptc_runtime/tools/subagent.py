@@ -22,7 +22,11 @@ _FENCED = re.compile(r"```(?:json)?\s*(.*?)```", re.DOTALL)
 
 @tool(confined=True, timeout=math.inf)
 async def subagent(
-    ctx: Context, prompt: str, schema: dict[str, Any] | None = None, fork: bool = False, tools: list[str] | None = None
+    ctx: Context,
+    prompt: str,
+    schema: dict[str, Any] | None = None,
+    fork: bool = False,
+    tools: list[str] | None = None,
 ) -> Any:
     """Have a child agent do a task, and get its answer: a str, or a value that fits the JSON `schema`.
 

@@ -26,7 +26,9 @@ class Endpoint(BaseHTTPRequestHandler):
         self.send_response(400 if self.server.fault == "status" else 200)
         self.send_header("Content-Type", "application/json")
         self.end_headers()
-        self.wfile.write(json.dumps({"data": data[:1] if self.server.fault == "short" else data[::-1]}).encode())
+        self.wfile.write(
+            json.dumps({"data": data[:1] if self.server.fault == "short" else data[::-1]}).encode()
+        )
 
     def log_message(self, *arguments):
         pass
@@ -38,7 +40,9 @@ def endpoint(tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Endpoint) as server:
         server.texts, server.fault, server.release = [], None, threading.Event()
         url = f"http://127.0.0.1:{server.server_port}/v1"
-        server.settings = lambda model="m", consent=True: Embeddings(model=model, base_url=url, allow_remote=consent)
+        server.settings = lambda model="m", consent=True: Embeddings(
+            model=model, base_url=url, allow_remote=consent
+        )
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.release.set()
@@ -64,7 +68,9 @@ def test_nothing_is_sent_without_consent(endpoint):
 def test_the_endpoint_gets_only_names_descriptions_and_queries(endpoint, workspace):
     folder = workspace / ".ptc/skills"
     folder.mkdir(parents=True)
-    (folder / "a.md").write_text("---\nname: garage\ndescription: Mend a car.\nwhenToUse: SECRET\n---\nSECRET")
+    (folder / "a.md").write_text(
+        "---\nname: garage\ndescription: Mend a car.\nwhenToUse: SECRET\n---\nSECRET"
+    )
     (folder / "b.md").write_text("---\ndescription: SECRET\ndisable-model-invocation: true\n---\n")
     library = Library(workspace, Settings(skills=Skills(discovery="hybrid", embeddings=endpoint.settings())))
     matches = library.index(library.scan().offered).search("automobile", 5)
@@ -95,7 +101,11 @@ def test_only_new_documents_are_embedded(endpoint):
 def test_the_old_model_serves_while_the_new_index_is_built(endpoint):
     search(HybridIndex(DOCUMENTS, endpoint.settings("old"), "key"), "car")
     index = HybridIndex(DOCUMENTS, endpoint.settings("slow"), "key")
-    assert search(index, "physician", 30) == (["clinic"], "hybrid", "old serves while the index for slow is built")
+    assert search(index, "physician", 30) == (
+        ["clinic"],
+        "hybrid",
+        "old serves while the index for slow is built",
+    )
     endpoint.release.set()
     assert search(index, "physician") == (["clinic"], "hybrid", "")
 

@@ -71,10 +71,14 @@ def test_the_reason_is_named(text, reason):
 
 @given(st.text(min_size=1).map(str.strip).filter(bool), st.sampled_from([None, '"', "'", "|", ">"]))
 def test_whatever_yaml_writes_is_read_back(description, style):
-    assert summary(yaml.safe_dump({"description": description}, default_style=style)).description == description
+    assert (
+        summary(yaml.safe_dump({"description": description}, default_style=style)).description == description
+    )
 
 
-@given(st.lists(st.sampled_from(["description", "name", ": ", "\n", " ", "\t", '"\\ud800"', *"-[{'\"&*!|>#x"])))
+@given(
+    st.lists(st.sampled_from(["description", "name", ": ", "\n", " ", "\t", '"\\ud800"', *"-[{'\"&*!|>#x"]))
+)
 def test_any_front_matter_loads_or_is_explained(pieces):
     with contextlib.suppress(UnusableFile):
         assert summary("description: " + "".join(pieces)).description.encode()

@@ -141,7 +141,9 @@ def test_bundled_skills_need_their_tool(workspace, tmp_path, monkeypatch):
     monkeypatch.setattr(roots, "BUNDLED", str(tmp_path / "bundled"))
     write(tmp_path / "bundled/creator/make/SKILL.md")
     assert Library(workspace, Settings(), ["read"]).scan().skills == []
-    assert [skill.origin for skill in Library(workspace, Settings(), ["define_tool"]).scan().skills] == ["bundled"]
+    assert [skill.origin for skill in Library(workspace, Settings(), ["define_tool"]).scan().skills] == [
+        "bundled"
+    ]
 
 
 def test_only_changed_files_are_parsed_again(workspace, monkeypatch):
@@ -159,7 +161,9 @@ def test_only_changed_files_are_parsed_again(workspace, monkeypatch):
 
 @given(st.lists(st.text(min_size=1, max_size=300), max_size=40), st.integers(300, 3000))
 def test_the_catalogue_keeps_to_its_budget_and_accounts_for_every_skill(descriptions, budget):
-    skills = [roots.Skill(Summary(f"skill-number-{n}", d), "", None, "user") for n, d in enumerate(descriptions)]
+    skills = [
+        roots.Skill(Summary(f"skill-number-{n}", d), "", None, "user") for n, d in enumerate(descriptions)
+    ]
     catalogue = build_catalogue(skills, budget)
     assert len(catalogue.text.encode()) <= budget
     assert catalogue.text.count("\n- ") + len(catalogue.omitted) == len(skills)

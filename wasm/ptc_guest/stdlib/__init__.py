@@ -8,6 +8,15 @@ from importlib.util import find_spec
 
 MODULES = [
     name
-    for name in ("files", "processes", "sqlite", "workspace_imports", "compression", "gaps", "unavailable", "threads")
+    for name in (
+        "files",
+        "processes",
+        "sqlite",
+        "workspace_imports",
+        "compression",
+        "gaps",
+        "unavailable",
+        "threads",
+    )
     if find_spec(f"{__name__}.{name}")
 ]

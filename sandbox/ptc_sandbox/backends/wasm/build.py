@@ -17,7 +17,9 @@ def build_image(target: Path, show: Callable[[str], None]) -> None:
     shutil.rmtree(scratch, ignore_errors=True)
     try:
         for name in ("ptc_guest", "tzdata"):
-            shutil.copytree(package_folder(name), scratch / name, ignore=shutil.ignore_patterns("__pycache__"))
+            shutil.copytree(
+                package_folder(name), scratch / name, ignore=shutil.ignore_patterns("__pycache__")
+            )
         shutil.copy(scratch / "ptc_guest/image/app.py", scratch)
         for step, label in (("componentize", "building CPython for WASM"), ("compile", "compiling it")):
             show(label)

@@ -81,7 +81,9 @@ class WasmGuest:
                 self._connection.sendall(self._memory[out_at : out_at + out_size])
                 if in_size:
                     self._patience.spin()
-            if in_size and not (received := self._connection.recv_into(self._memory[in_at : in_at + in_size])):
+            if in_size and not (
+                received := self._connection.recv_into(self._memory[in_at : in_at + in_size])
+            ):
                 os._exit(0)
             _U32_RESULT.pack_into(_PROCESS, result - 0x1000, _U32_KIND, received)
         except BaseException:  # The host has gone, or the guest named memory that it doesn't have.
@@ -110,7 +112,10 @@ def _find_memory(offset: int, marker: bytes) -> tuple[int, int]:
 def _describe(trap: str) -> dict[str, str]:
     cause = trap.strip().splitlines()[-1].strip()
     if "call stack exhausted" in trap or "out of bounds memory access" in trap:
-        return {"kind": "crash", "message": f"The interpreter crashed, likely from very deep recursion ({cause})."}
+        return {
+            "kind": "crash",
+            "message": f"The interpreter crashed, likely from very deep recursion ({cause}).",
+        }
     return {"kind": "crash", "message": f"The interpreter crashed ({cause})."}
 
 

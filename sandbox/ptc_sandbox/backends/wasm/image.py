@@ -29,7 +29,9 @@ def image_path() -> Path:
     key.update((here / "build.py").read_bytes() + (here / "engine.py").read_bytes())
     for name in _TOOLCHAIN:
         # The folder's name has the version, and is far quicker to get than importlib.metadata.
-        key.update(str(sorted(p.name for p in package_folder(name).parent.glob(f"{name}-*.dist-info"))).encode())
+        key.update(
+            str(sorted(p.name for p in package_folder(name).parent.glob(f"{name}-*.dist-info"))).encode()
+        )
     return cache_folder() / "images" / f"{key.hexdigest()[:24]}.cwasm"
 
 

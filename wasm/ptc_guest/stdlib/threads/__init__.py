@@ -12,7 +12,18 @@ from concurrent.futures import _base
 from types import SimpleNamespace
 from typing import Any
 
-from ptc_guest.stdlib.threads import calls, library, locks, memory, pool, scheduler, spinning, thread, twins, waits
+from ptc_guest.stdlib.threads import (
+    calls,
+    library,
+    locks,
+    memory,
+    pool,
+    scheduler,
+    spinning,
+    thread,
+    twins,
+    waits,
+)
 
 
 def install() -> None:

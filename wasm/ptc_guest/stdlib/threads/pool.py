@@ -116,7 +116,12 @@ class Pool:
         return AsyncResult(self._submit(func, [args], kwds), False, callback, error_callback)
 
     def starmap_async(
-        self, func: Any, iterable: Any, chunksize: Any = None, callback: Any = None, error_callback: Any = None
+        self,
+        func: Any,
+        iterable: Any,
+        chunksize: Any = None,
+        callback: Any = None,
+        error_callback: Any = None,
     ) -> AsyncResult:
         return AsyncResult(self._submit(func, iterable), True, callback, error_callback)
 

@@ -116,7 +116,9 @@ class _Rewriter(ast.NodeTransformer):
             self.may_wait = True
             first = node.generators[0]
             has_come = ast.BoolOp(ast.Or(), [_item_is(ast.IsNot()), ast.Await(_helper("suspend"))])
-            items = ast.comprehension(ast.Name(_ITEM, ast.Store()), _helper("watch", first.iter), [has_come], 0)
+            items = ast.comprehension(
+                ast.Name(_ITEM, ast.Store()), _helper("watch", first.iter), [has_come], 0
+            )
             first.iter = ast.List([ast.Name(_ITEM, ast.Load())], ast.Load())
             node.generators.insert(0, items)
         return node
