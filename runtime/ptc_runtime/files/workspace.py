@@ -39,7 +39,7 @@ class Workspace(Tracking):
         if real := self._as_written(path):
             try:
                 data = self.disk.read(real, offset, size)
-            except OSError:
+            except (OSError, ValueError):  # Perhaps a symlink; resolving the path tells.
                 real = None
         if not real:
             with _Naming(path):
@@ -137,15 +137,18 @@ class Workspace(Tracking):
 
     def unlink(self, path: str) -> None:
         with self._changing("unlink", path, follow=False) as real:
+            if path.endswith("/"):
+                is_folder = stat.S_ISDIR(self.disk.lstat(real).st_mode)
+                raise os_error(errno.EISDIR if is_folder else errno.ENOTDIR)
             self._writer().unlink(real)
 
     def rename(self, src: str, dst: str) -> None:
         with self._changing("rename", src, follow=False, other=dst) as source:
-            real = self._changeable_path("rename", dst, follow=False)
+            real = self._changeable_path("rename", dst.rstrip("/") or dst, follow=False)
             _refuse_dots(src, errno.EBUSY)
             _refuse_dots(dst, errno.EBUSY)
             if not stat.S_ISDIR(self.disk.lstat(source).st_mode):
-                if dst.endswith("/"):
+                if src.endswith("/") or dst.endswith("/"):
                     raise os_error(errno.ENOTDIR)
             elif self._in_temp(source) and self._in_root(real) and self._holds_repository(source):
                 raise git_refusal()
@@ -153,7 +156,9 @@ class Workspace(Tracking):
         self._touched(real)
 
     def symlink(self, target: str, path: str) -> None:
-        with self._changing("symlink", path, follow=False) as real:
+        with self._changing("symlink", path.rstrip("/") or path, follow=False) as real:
+            if path.endswith("/"):
+                raise os_error(errno.EEXIST if self.disk.find(real) else errno.ENOENT)
             self._writer().symlink(real, target)
 
     def link(self, src: str, dst: str) -> None:
@@ -179,8 +184,6 @@ class Workspace(Tracking):
         return real if plain and real.startswith(self._inside) else None
 
     def _resolve(self, path: str, follow: bool, lenient: bool = False) -> str:
-        if "\0" in path:
-            raise os_error(errno.EINVAL, message="A path can't hold a NUL character")
         start = "/" if path[:1] == "/" else self.root or self.temp
         if path.startswith(self._inside):
             start, path = self.root or "/", "./" + path[len(self._inside) :]
@@ -244,6 +247,8 @@ class _Naming:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, OSError):
             raise OSError(error.errno, error.strerror, self.path, None, self.other) from None
+        if isinstance(error, ValueError | OverflowError):  # A NUL or a lone surrogate; a huge number.
+            raise OSError(errno.EINVAL, f"Invalid argument ({error})", self.path) from None
 
 
 def _refuse_folder_name(path: str) -> None:

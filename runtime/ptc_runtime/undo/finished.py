@@ -41,7 +41,8 @@ def plan_undo(session: Path, force: bool = False) -> tuple[Plan, set[str]]:
     _refuse_pruned(session)
     history = History(folder := session / UNDO_FOLDER)
     if history.root:
-        with closing(Recorder(Disk(_same_root(history.root)), history.root, folder)) as recorder:
+        recorder = Recorder(Disk(_same_root(history.root)), history.root, folder)
+        with closing(recorder.journal):
             history = recover(recorder)
     backwards = [Change(path, after, before) for path, before, after in history.changes()]
     plan = Plan(

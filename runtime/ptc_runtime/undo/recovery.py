@@ -12,7 +12,7 @@ from ptc_runtime.undo.states import absolute, current_state, same, same_content
 
 def recover(recorder: Recorder) -> History:
     """Settle the interrupted operation, remove its temp file, and record what programs had changed."""
-    recorder.journal.lines.open()
+    recorder.journal.lines.open()  # Fails if the session is still running.
     history = History(recorder.journal.folder)
     last_beat = recorder.baseline.load_abandoned()
     if (intent := history.interrupted) is not None:
