@@ -3,8 +3,9 @@
 import argparse
 import json
 
+from ptc.cli import options
 from ptc.cli.terminal import printable, say
-from ptc_runtime.config import read_mcp_config, resolve_settings
+from ptc_runtime.config import resolve_settings
 from ptc_runtime.config.layers import Resolved
 from ptc_runtime.config.listing import rows
 from ptc_runtime.config.presets import project_files
@@ -24,20 +25,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="trust lets the workspace's .ptc files, as they are now, set any key",
     )
     parser.add_argument("--json", action="store_true", help="print JSON")
-    parser.add_argument("--workspace", default=".")
-    parser.add_argument("--preset")
-    parser.add_argument("--patch", action="append", default=[])
-    parser.add_argument("--model")
-    parser.add_argument("--mcp-config")
+    options.add_settings(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     if args.action == "show":
-        flags = {
-            "model": {"name": args.model},
-            "mcp_servers": args.mcp_config and read_mcp_config(args.mcp_config),
-        }
-        _show(resolve_settings(args.preset, args.workspace, args.patch, flags), args.json)
+        _show(resolve_settings(args.preset, args.workspace, args.patch, options.flags_from(args)), args.json)
     else:
         _change_trust(args.workspace, grant=args.action == "trust")
     return 0

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -45,5 +46,12 @@ def _sendable_call(call: Message) -> Message:
     function = call["function"]
     if is_json_object(function["arguments"]):
         return call
-    arguments = encode({"invalid_json": function["arguments"]}).decode()
-    return {**call, "function": {**function, "arguments": arguments}}
+    return {**call, "function": {**function, "arguments": encode(_salvaged(function["arguments"])).decode()}}
+
+
+def _salvaged(arguments: str) -> Message:
+    # A raw line break inside a string did not stop the call, so the history shows it as it ran.
+    with suppress(ValueError, RecursionError):
+        if isinstance(parsed := json.loads(arguments, strict=False), dict):
+            return parsed
+    return {"invalid_json": arguments}

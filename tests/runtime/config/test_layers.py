@@ -1,3 +1,4 @@
+import importlib.util
 import json
 
 import msgspec
@@ -9,6 +10,7 @@ from ptc_runtime.config import ConfigError, load_settings, preset_names, read_mc
 from ptc_runtime.config.documents import parse_yaml
 from ptc_runtime.config.schema import entries_of
 from ptc_runtime.settings import Limits, Rule, Settings
+from ptc_runtime.tools import BUILT_IN
 
 
 def write(path, content):
@@ -28,6 +30,12 @@ def test_the_shipped_presets():
     assert minimal.tools == ("shell",)
     assert not (minimal.context.runtime or minimal.context.compaction or minimal.instructions.enabled)
     assert set(creator.tools) >= set(standard.tools)
+
+
+def test_the_presets_list_every_built_in_tool():
+    present = {name: module for name, module in BUILT_IN.items() if importlib.util.find_spec(module)}
+    assert set(load_settings("creator").tools) == set(present) - {"shell"}
+    assert not any(BUILT_IN[name].endswith(".creator") for name in load_settings("standard").tools)
 
 
 def test_each_layer_wins_over_the_one_before(ptc_home, workspace, tmp_path):

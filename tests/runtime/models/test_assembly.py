@@ -126,6 +126,11 @@ def test_missing_usage_is_estimated_and_stays_marked_in_a_sum():
     assert usage + Usage(1, 1, 1) == Usage(101, 1, usage.output_tokens + 1, estimated=True)
 
 
+def test_a_raw_line_break_in_arguments_is_escaped_in_the_history():
+    message = assemble([piece("run_code", '{"code": "a\nb"}')]).message
+    assert sendable([message])[0]["tool_calls"][0]["function"]["arguments"] == '{"code":"a\\nb"}'
+
+
 @given(st.text(st.characters()), st.text(st.characters()))
 def test_any_history_is_sent_as_valid_json_and_left_unchanged(arguments, output):
     call = {"id": "1", "type": "function", "function": {"name": "a", "arguments": arguments}}
