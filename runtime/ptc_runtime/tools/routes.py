@@ -58,6 +58,9 @@ def open_for_writing(
     workspace = ctx.runtime.workspace
     if not create:
         workspace.stat(path)
+    elif path.endswith("/"):
+        workspace.stat(os.path.join(os.path.dirname(path.rstrip("/")), "."))
+        raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), path)
     workspace.create(path, mode, exclusive)
     return 0 if exclusive else workspace.stat(path).st_size
 
@@ -68,8 +71,11 @@ def replace_content(ctx: Context, path: str, data: bytes) -> None:
 
 
 @_route("write_at", of="write")
-def write_range(ctx: Context, path: str, offset: int | None, data: bytes) -> None:
-    ctx.runtime.workspace.write_at(path, offset, data)
+def write_range(ctx: Context, path: str, offset: int | None, data: bytes) -> int:
+    """Appends if `offset` is None. Returns where the data ends."""
+    workspace = ctx.runtime.workspace
+    workspace.write_at(path, offset, data)
+    return workspace.stat(path).st_size if offset is None else offset + len(data)
 
 
 @_route("truncate", of="write")
@@ -79,7 +85,7 @@ def truncate(ctx: Context, path: str, size: int) -> None:
 
 @_route("mkdir", of="write")
 def make_folder(ctx: Context, path: str, mode: int = 0o777) -> None:
-    ctx.runtime.workspace.mkdir(path, mode)
+    ctx.runtime.workspace.mkdir(path.rstrip("/") or path, mode)
 
 
 @_route("rmdir", of="write")

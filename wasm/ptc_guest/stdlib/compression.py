@@ -6,6 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from ptc_guest import link
+from ptc_guest.stdlib.files.errors import reason_of
 
 _PIECE = 4 << 20
 _LZMA_CONSTANTS = {
@@ -44,7 +45,9 @@ class _Stream:
         try:
             return link.call("codec.step", stream=self._name, data=data, finish=finish, **request)
         except link.ToolError as failure:
-            raise (ValueError if failure.kind == "bad_arguments" else self._failure)(str(failure)) from None
+            raise (ValueError if failure.kind == "bad_arguments" else self._failure)(
+                reason_of(failure)
+            ) from None
 
     def __del__(self) -> None:
         if self._name and not self._done:

@@ -8,7 +8,7 @@ import zipimport
 from types import CodeType, ModuleType
 from typing import Any
 
-from ptc_guest.stdlib.files import library
+from ptc_guest.stdlib.files import gate, library
 
 _import_system: Any = sys.modules["_frozen_importlib_external"]
 # Each loaded module's path, with the version that the file had then.
@@ -42,7 +42,8 @@ class _Finder(machinery.FileFinder):
 
 
 def _path_hook(folder: str) -> _Finder:
-    if library.holds(os.path.abspath(folder)) or not os.path.isdir(folder or "."):
+    where = os.path.abspath(folder)
+    if where != gate.root and (library.holds(where) or not os.path.isdir(where)):
         raise ImportError("not a workspace folder", path=folder)
     return _Finder(folder, (_SourceLoader, [".py"]))
 

@@ -37,7 +37,7 @@ def install() -> None:
 
 
 def begin_run(setup: dict[str, Any]) -> None:
-    gate.enter(setup["cwd"] or "/")
+    gate.enter(setup["cwd"])
     handles.attach_standard_streams()
 
 

@@ -35,6 +35,10 @@ class Content:
     def save(self) -> None:
         pass
 
+    def end_of_write(self) -> int:
+        """The position after the latest write."""
+        return 0
+
     def truncate(self, size: int) -> None:
         pass
 
@@ -58,6 +62,7 @@ class NamedFile(Content):
     _pending: bytearray | None = None
     _pending_start: int | None = None
     _emptied = False
+    _end_of_write = 0
     _failure: OSError | None = None
 
     # Whether `path` is known to have no symbolic link or `..` in it.
@@ -103,6 +108,7 @@ class NamedFile(Content):
                 _held = 0
             self._pending, self._pending_start = bytearray(data), offset
             gate.unsaved[self] = None
+            forget_reads(self.path)
         _held += len(data)
         if _held > MOST_HELD:
             _held = 0
@@ -122,6 +128,10 @@ class NamedFile(Content):
             self.save()
         except OSError as failure:
             self._failure = failure
+
+    def end_of_write(self) -> int:
+        self.save()
+        return self._end_of_write
 
     def truncate(self, size: int) -> None:
         self.save()
@@ -210,12 +220,11 @@ class NamedFile(Content):
             self._emptied = False
             first = b"" if offset else bytes(data[: gate.LARGEST_PIECE])
             gate.change("fs.write", self.path, None, data=first)
-            done = len(first)
+            done = self._end_of_write = len(first)
         for skip in range(done, len(data), gate.LARGEST_PIECE):
             piece = bytes(data[skip : skip + gate.LARGEST_PIECE])
-            gate.change(
-                "fs.write_at", self.path, None, offset=None if offset is None else offset + skip, data=piece
-            )
+            start = None if offset is None else offset + skip
+            self._end_of_write = gate.change("fs.write_at", self.path, None, offset=start, data=piece)
 
 
 # Those that have read anything, to be told of the script's own writes.

@@ -50,11 +50,16 @@ def error(code: int, filename: Any = None, filename2: Any = None, reason: str = 
     return OSError(code, reason) if filename is None else OSError(code, reason, filename, None, filename2)
 
 
+def reason_of(failure: ToolError) -> str:
+    """Without the hidden tool's name, which means nothing to a script."""
+    return failure.message.removeprefix(f"{failure.tool}: ")
+
+
 def from_tool_error(failure: ToolError, filename: Any = None, filename2: Any = None) -> OSError:
     if failure.errno:
-        return error(failure.errno, filename, filename2, _FILENAME_AT_END.sub("", str(failure)))
+        return error(failure.errno, filename, filename2, _FILENAME_AT_END.sub("", reason_of(failure)))
     codes = {"denied": errno.EACCES, "unknown_tool": errno.EACCES, "timeout": errno.ETIMEDOUT}
-    return error(codes.get(failure.kind, errno.EIO), filename, filename2, str(failure))
+    return error(codes.get(failure.kind, errno.EIO), filename, filename2, reason_of(failure))
 
 
 def renumber_as_linux() -> None:

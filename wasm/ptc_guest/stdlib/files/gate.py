@@ -9,6 +9,7 @@ from ptc_guest.stdlib.files import library
 from ptc_guest.stdlib.files.errors import error, from_tool_error
 
 LARGEST_PIECE = 16 << 20
+_NO_PATH = "\0"
 
 
 class Unsaved(Protocol):
@@ -23,16 +24,16 @@ changes = 0
 # Written, in order, before any call could see the difference.
 unsaved: dict[Unsaved, None] = {}
 
-_prefix = "/"
+_prefix = _NO_PATH
 _temp = ""
 _only_reading = False
 _saving = False
 
 
-def enter(workspace: str) -> None:
+def enter(workspace: str | None) -> None:
     global root, cwd, _prefix, changes
-    root = cwd = workspace
-    _prefix = workspace.rstrip("/") + "/"
+    root = cwd = workspace or "/"
+    _prefix = f"{workspace}/" if workspace else _NO_PATH
     changes += 1
     library.settle(_prefix)
 
@@ -88,7 +89,7 @@ def shorten(path: str) -> str:
     """As the tools, the trace and permission rules spell it."""
     if path.startswith(_prefix):
         return path[len(_prefix) :].lstrip("/") or "."
-    return "." if path == root else path
+    return "." if f"{path}/" == _prefix else path
 
 
 def before_call() -> None:

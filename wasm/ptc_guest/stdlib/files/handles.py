@@ -36,7 +36,7 @@ class Handle:
         self.readable = flags & _ACCESS != os.O_WRONLY
         self.writable = flags & _ACCESS != os.O_RDONLY
         self.appending = bool(flags & os.O_APPEND)
-        # None is the end of the file, wherever that is.
+        # None after an append, whose end is known only once it is saved.
         self.position: int | None = 0
         opened[self] = None
 
@@ -55,7 +55,8 @@ class Handle:
             return 0
         if self.appending:
             self.content.write(None, view)
-            self.position = None
+            # An unnamed file is shared between handles, so it is asked at once.
+            self.position = None if self.content.path else self.content.end_of_write()
         else:
             offset = self.tell() if self.position is None else self.position
             self.content.write(offset, view)
@@ -64,7 +65,7 @@ class Handle:
 
     def tell(self) -> int:
         if self.position is None:
-            self.position = self.content.stat().st_size
+            self.position = self.content.end_of_write()
         return self.position
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:

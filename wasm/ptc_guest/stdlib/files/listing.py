@@ -38,7 +38,7 @@ class _Search:
             yield item
 
     def kind(self, path: str) -> str | None:
-        folder, _, name = path.rpartition("/")
+        folder, _, name = path.replace("/./", "/").rpartition("/")
         return self.listings[folder].get(name) if folder in self.listings else None
 
 
@@ -61,7 +61,7 @@ def as_one_search(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _list(where: str, shown: Any) -> dict[str, str]:
     """Each name with its kind: file, dir, symlink or other."""
-    key = where.rstrip("/").removesuffix("/.")
+    key = f"{where}/".replace("/./", "/").rstrip("/")
     if _search and key in _search.listings:
         return _search.listings[key]
     if _search and _search.kind(key) == "file":

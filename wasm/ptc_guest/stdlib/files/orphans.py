@@ -31,6 +31,9 @@ class Orphan(Content):
         else:
             self._data[start : start + len(data)] = data
 
+    def end_of_write(self) -> int:
+        return self.stat().st_size
+
     def truncate(self, size: int) -> None:
         self._make_room(size)
         if self._overflow:

@@ -8,17 +8,31 @@ from typing import Any
 _LEFT_ALONE = ("posix", "_io", "_sqlite3")
 
 
+class _BuiltIn(staticmethod):  # type: ignore[type-arg]
+    """Like a built-in function, it is pickled by name and does not become a method when a class holds it."""
+
+    def __init__(self, function: FunctionType, module: str, name: str) -> None:
+        super().__init__(function)
+        vars(self).update(__module__=module, __name__=name, __qualname__=name)
+
+    def __reduce__(self) -> Any:
+        return vars(self)["__name__"]
+
+    def __repr__(self) -> str:
+        return f"<built-in function {vars(self)['__name__']}>"
+
+
 def replace(module: ModuleType, replacements: dict[str, Any]) -> None:
     """Sets the module's attributes, and the copies that `from module import name` has made of them."""
     by_identity = {}
     originals = []
     for name, replacement in replacements.items():
-        # Like a built-in, it must not become a method when a class holds it.
-        unbound = staticmethod(replacement) if isinstance(replacement, FunctionType) else replacement
+        if isinstance(replacement, FunctionType):
+            replacement = _BuiltIn(replacement, module.__name__, name)
         if hasattr(module, name):
             originals.append(getattr(module, name))
-            by_identity[id(originals[-1])] = unbound
-        setattr(module, name, unbound)
+            by_identity[id(originals[-1])] = replacement
+        setattr(module, name, replacement)
     for name, holder in list(sys.modules.items()):
         if name not in _LEFT_ALONE and isinstance(holder, ModuleType) and not name.startswith("ptc_"):
             names = vars(holder)

@@ -82,7 +82,7 @@ class FileIO(io.RawIOBase):
         if self.handle.is_folder:
             raise error(errno.EISDIR, self.name)
         if flags & os.O_APPEND and self.handle.content.seekable:
-            self.handle.position = None
+            self.handle.seek(0, os.SEEK_END)
         self._descriptor = descriptor
 
     def readable(self) -> bool:
@@ -160,8 +160,10 @@ class FileIO(io.RawIOBase):
         self.closed = True
         if not self.closefd:
             self.handle.content.save()
-        elif self._descriptor < 0 or handles.descriptors.pop(self._descriptor, None):
+        elif self._descriptor < 0:
             self.handle.release()
+        elif handles.descriptors.get(self._descriptor) is self.handle:
+            handles.descriptors.pop(self._descriptor).release()
         else:
             raise error(errno.EBADF)
 

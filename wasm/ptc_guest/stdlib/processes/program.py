@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import signal
-import time
+import threading
 from collections.abc import Callable, Mapping
 from subprocess import DEVNULL, PIPE, STDOUT, TimeoutExpired
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 from ptc_guest import link
 from ptc_guest.stdlib.files import gate, handles
 from ptc_guest.stdlib.files.content import Content
-from ptc_guest.stdlib.files.errors import error, from_tool_error
+from ptc_guest.stdlib.files.errors import error, from_tool_error, reason_of
 from ptc_guest.stdlib.files.handles import Handle
 
 SIGKILL = 9
@@ -77,9 +77,9 @@ class Program:
         self.returncode: int | None = None
         self.started = False
         self.starts_when_awaited = False
-        self.on_end: Callable[[], None] | None = None
-        words = [args] if isinstance(args, str | bytes | os.PathLike) else list(args)
-        words = [os.fsdecode(word) for word in words]
+        self.on_end: Callable[[], object] | None = None
+        given: Any = [args] if isinstance(args, str | bytes | os.PathLike) else args
+        words = [os.fsdecode(word) for word in given]
         if any("\0" in word for word in words):
             raise ValueError("embedded null byte")
         self._name = "" if shell else os.fsdecode(executable or words[0])
@@ -93,6 +93,7 @@ class Program:
         self.awaits_input = stdin == PIPE or isinstance(self._source and self._source.content, _Output)
         self._ticket = 0
         self._answer: tuple[bool, Any] | None = None
+        self._ended = threading.Event()
         unfinished[self] = None
 
     def pipe(self, name: str) -> int:
@@ -121,17 +122,12 @@ class Program:
     def wait(self, timeout: float | None = None) -> int:
         if self.starts_when_awaited and not self.started:
             self.start(timeout)
-        elif timeout is not None:
-            self.start()
-            deadline = time.monotonic() + timeout
-            while self._answer is None:
-                link.take_turn(max(0, deadline - time.monotonic()))
-                if self._answer is None and time.monotonic() >= deadline:
-                    raise TimeoutExpired(self.args, timeout)
+            timeout = None
         self.start()
-        while self._answer is None:
-            link.take_turn(None)
-        if self.returncode is None:
+        # Waiting on an event lets the script's other threads run meanwhile.
+        if not self._ended.wait(timeout) and self.poll() is None:
+            raise TimeoutExpired(self.args, timeout or 0)
+        if self.returncode is None and self._answer:
             self._conclude(*self._answer)
         return self.returncode or 0
 
@@ -145,6 +141,7 @@ class Program:
     def _settle(self, ok: bool, value: Any) -> None:
         self._answer = ok, value
         gate.note_change()
+        self._ended.set()
         if self.on_end:
             self.on_end()
 
@@ -170,7 +167,7 @@ class Program:
             return from_tool_error(failure)
         if "timeout" in self._request:
             return TimeoutExpired(self.args, self._request["timeout"])
-        return TimeoutError(errno.ETIMEDOUT, f"{failure} Give subprocess.run a longer timeout.")
+        return TimeoutError(errno.ETIMEDOUT, f"{reason_of(failure)} Give subprocess.run a longer timeout.")
 
     def _check_started(self, complaint: bytes) -> None:
         """The host's shell reports what `exec` would have raised."""

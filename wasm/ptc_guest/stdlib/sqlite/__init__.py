@@ -14,7 +14,7 @@ def end_run() -> None:
     failures = []
     for database in list(mirror.mirrors):
         try:
-            database.save()
+            database.end_run()
         except sqlite3.OperationalError as failure:
             failures.append(failure)
     if failures:

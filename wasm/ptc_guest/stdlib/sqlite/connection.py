@@ -4,12 +4,12 @@ import _sqlite3
 import functools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from sqlite3 import DatabaseError, OperationalError, complete_statement
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from ptc_guest.stdlib.sqlite.mirror import EMPTY, Mirror, run, serialized, write_image
+from ptc_guest.stdlib.sqlite.mirror import EMPTY, Mirror, mirrors, run, serialized, write_image
 
 _NOISE = re.compile(r"""--[^\n]*|/\*.*?\*/|'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]""", re.DOTALL)
 _FIRST_WORD = re.compile(r"(?:[\s;]+|--[^\n]*|/\*.*?\*/)*+(\w*)", re.DOTALL)
@@ -101,6 +101,8 @@ class Cursor(_sqlite3.Cursor):
         finally:
             if kind != "read":
                 connection._written(committed=kind == "script")
+                if self.description is not None:
+                    connection._save_later()  # With RETURNING, it commits when the last row is fetched.
 
 
 def _statements(script: str) -> Iterator[str]:
@@ -163,13 +165,18 @@ class Connection(_sqlite3.Connection):
 
     def blobopen(self, *args: Any, readonly: bool = False, **options: Any) -> Any:
         self._prepare(not readonly)
+        self._save_later()
         return super().blobopen(*args, readonly=readonly, **options)
 
+    def deserialize(self, data: Any, /, *, name: str = "main") -> None:
+        self._leave(name, lambda: _sqlite3.Connection.deserialize(self, data, name=name))
+
     def close(self) -> None:
-        mirrors, self._mirrors = self._mirrors, ()
+        closing, self._mirrors = self._mirrors, ()
+        mirrors.difference_update(closing)
         try:
-            for mirror in mirrors:
-                mirror.close()
+            for mirror in closing:
+                mirror.save()
         finally:
             super().close()
 
@@ -184,6 +191,18 @@ class Connection(_sqlite3.Connection):
             if committed or not self.in_transaction:
                 mirror.committed()
             mirror.locked = self.in_transaction
+
+    def _save_later(self) -> None:
+        for mirror in self._mirrors:
+            mirror.save_later()
+
+    def _leave(self, schema: str, disconnect: Callable[[], object]) -> None:
+        leaving = [mirror for mirror in self._mirrors if mirror.schema.lower() == schema.lower()]
+        for mirror in leaving:
+            mirror.save()
+        disconnect()
+        mirrors.difference_update(leaving)
+        self._mirrors = tuple(mirror for mirror in self._mirrors if mirror not in leaving)
 
     def _after_commit(self) -> None:
         for mirror in self._mirrors:
@@ -219,12 +238,7 @@ class Connection(_sqlite3.Connection):
 
     def _detach(self, sql: str, start: int, parameters: Any) -> bool:
         found = _DETACH.match(sql, start)
-        schema = found[1].strip(_QUOTES).lower() if found else ""
-        leaving = [mirror for mirror in self._mirrors if mirror.schema.lower() == schema]
-        for mirror in leaving:
-            mirror.save()
-        run(self, sql, parameters)
-        self._mirrors = tuple(mirror for mirror in self._mirrors if mirror not in leaving)
+        self._leave(found[1].strip(_QUOTES) if found else "", lambda: run(self, sql, parameters))
         return True
 
     def _copy(self, sql: str, start: int, parameters: Any) -> bool:

@@ -15,7 +15,8 @@ from ptc_guest.stdlib.files import gate
 from ptc_guest.stdlib.sqlite import journals
 
 EMPTY = "file:mirror?vfs=memdb"
-# A save costs as much as the file is long, so a long one is saved after every so many commits.
+# A save writes the whole file. Once a run has spent this on them, commits have to earn the next one.
+_BYTES_A_RUN = 64 << 20
 _BYTES_A_COMMIT = 64 << 10
 _Base: Any = _sqlite3.Connection
 
@@ -66,8 +67,12 @@ class Mirror:
         # Keeps a dropped connection alive until what it committed is saved.
         self._unsaved_connection: Any = None
         self.writable = not read_only
-        self._ever_written = False
-        self._commits = 0
+        self._written = False
+        self._credit = _BYTES_A_RUN
+        self._uses_wal = False
+        self._version: journals.Version = ()
+        self._fingerprint = _fingerprint(b"")
+        self._seen = -1
         self._failure: Exception | None = None
         self._load(first=True)
         mirrors.add(self)
@@ -84,25 +89,35 @@ class Mirror:
             self._refresh(in_transaction)
         if writes:
             self._check_writable()
-            self._ever_written = True
+            self._written = True
 
     def committed(self) -> None:
         self.locked = False
-        if self._ever_written:
-            self._commits += 1
-            self._unsaved_connection = self._connection()
-            gate.unsaved[self] = None
-            if self._commits * _BYTES_A_COMMIT >= self._fingerprint[0]:
+        if self._written:
+            self._credit += _BYTES_A_COMMIT
+            if self._credit < 0:
+                self.save_later()
+            else:
                 self.save()
+                self._credit -= self._fingerprint[0]
+
+    def save_later(self) -> None:
+        self._unsaved_connection = self._connection()
+        gate.unsaved[self] = None
+
+    def end_run(self) -> None:
+        self._credit = _BYTES_A_RUN
+        self.save()
+        self._written = self.locked
 
     def save(self) -> None:
         connection = self._connection()
         gate.unsaved.pop(self, None)
-        self._unsaved_connection, self._commits = None, 0
+        self._unsaved_connection = None
         if self._failure:
             failure, self._failure = self._failure, None
             raise failure
-        if not self._ever_written or connection is None:
+        if not self._written or connection is None:
             return
         image = serialized(connection, self.schema)
         fingerprint = _fingerprint(image)
@@ -142,18 +157,14 @@ class Mirror:
             # So that the end of the run can report it.
             self._unsaved_connection = self._connection()
 
-    def close(self) -> None:
-        mirrors.discard(self)
-        self.save()
-
     def _yield_to_others(self, writes: bool) -> None:
         for other in list(mirrors):
             if other is not self and other.path == self.path:
+                if other in gate.unsaved:
+                    other.save_quietly()
                 connection = other._connection()
                 if writes and other.locked and connection and connection.in_transaction:
                     raise OperationalError("database is locked")
-                if other in gate.unsaved:
-                    other.save_quietly()
 
     def _check_writable(self) -> None:
         if not self.writable or self._version[:1] == (None,):
