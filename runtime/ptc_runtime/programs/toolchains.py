@@ -12,6 +12,7 @@ from ptc_sandbox.confine.system import FOLDERS
 
 # Of the folder above a `bin`, only these: ~/.cargo also holds a token, and ~/.local every program's data.
 _PREFIX_PARTS = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg")
+_ALL_OF_A_VENV = {*_PREFIX_PARTS, "share", "CACHEDIR.TAG", ".gitignore", ".lock"}
 # An installation with one of these holds nothing else: conda, a JDK, Go, Homebrew.
 _MARKS_OF_A_WHOLE_PREFIX = ("conda-meta", "jmods", "pkg/tool", "Cellar")
 _PARTS_OF_A_WHOLE_PREFIX = (
@@ -93,9 +94,9 @@ class _Search:
         if folder in self._seen or not os.path.isdir(folder) or not self._is_eligible(folder):
             return
         self._seen.add(folder)
-        self.add(folder)
         if os.path.basename(folder) in ("bin", "sbin", "condabin"):
             self._add_prefix(os.path.dirname(folder))
+        self.add(folder)
         for program in _link_targets(folder):
             if os.path.basename(os.path.dirname(program)) == "bin":
                 self.add_programs(os.path.dirname(program))
@@ -105,6 +106,9 @@ class _Search:
     def _add_prefix(self, prefix: str) -> None:
         if os.path.realpath(prefix) == self._home:
             return
+        with suppress(OSError):
+            if "pyvenv.cfg" in (names := set(os.listdir(prefix))) and names <= _ALL_OF_A_VENV:
+                self.add(prefix)
         whole = any(os.path.exists(os.path.join(prefix, mark)) for mark in _MARKS_OF_A_WHOLE_PREFIX)
         for part in _PREFIX_PARTS + (_PARTS_OF_A_WHOLE_PREFIX if whole else ()):
             self.add(os.path.join(prefix, part))

@@ -33,32 +33,48 @@ _CLONE_NEWNS, _AT_RECURSIVE, _MOUNT_ATTR_RDONLY = 0x20000, 0x8000, 1
 def serve() -> None:
     """The launcher's loop. It ends when the host, at the other end of stdin, does."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    # A program would inherit the signals that are ignored. Those that are caught go back to their default.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, lambda *_: None)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     host = socket.socket(fileno=0)
     # Held, so that no descriptor that arrives later has a number that a program needs.
     os.dup2(1, ARGUMENTS_FD, inheritable=False)
     os.dup2(1, FILTER_FD, inheritable=False)
-    while fds := socket.recv_fds(host, 1, _REQUEST_FDS)[1]:
-        with suppress(OSError):
-            if os.fork() == 0:
-                try:
-                    os.dup2(1, 0)
-                    _supervise(*fds)
-                finally:
-                    os._exit(0)
-        for fd in fds:
-            os.close(fd)
+    hangup = select.poll()
+    hangup.register(host, select.POLLHUP)
+    # One supervisor is always ready and waiting for the next request.
+    while not hangup.poll(0):
+        taken, waiting = os.pipe()
+        if os.fork() == 0:
+            try:
+                signals = _watch_signals()
+                fds = socket.recv_fds(host, 1, _REQUEST_FDS)[1]
+                os.dup2(1, 0)
+                os.close(waiting)
+                if fds:
+                    _supervise(signals, *fds)
+            finally:
+                os._exit(0)
+        os.close(waiting)
+        os.read(taken, 1)
+        os.close(taken)
 
 
-def _supervise(request_fd: int, control: int, *streams: int) -> None:
-    for fd in (request_fd, control, *streams):
-        os.set_inheritable(fd, False)
-    request = marshal.loads(os.pread(request_fd, os.fstat(request_fd).st_size, 0))
+def _watch_signals() -> int:
+    """A descriptor that gets a byte whenever a descendant ends or this process is asked to stop."""
     kernel.prctl(kernel.PR_SET_CHILD_SUBREAPER, 1)
     signals, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
     for number in (signal.SIGCHLD, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
+    return signals
+
+
+def _supervise(signals: int, request_fd: int, control: int, *streams: int) -> None:
+    for fd in (request_fd, control, *streams):
+        os.set_inheritable(fd, False)
+    request = marshal.loads(os.pread(request_fd, os.fstat(request_fd).st_size, 0))
     near, far = socket.socketpair()
     if (child := os.fork()) == 0:
         _become_program(request, streams, far)
@@ -118,8 +134,6 @@ def _become_program(request: Request, streams: tuple[int, ...], supervisor: sock
         os.umask(request["umask"])
         kernel.prctl(kernel.PR_SET_PDEATHSIG, signal.SIGKILL)
         signal.set_wakeup_fd(-1)
-        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ):
-            signal.signal(number, signal.SIG_DFL)
         if request["seal_devices"]:
             _seal_devices()
         if request["no_input"]:
@@ -132,7 +146,7 @@ def _become_program(request: Request, streams: tuple[int, ...], supervisor: sock
         for program in request["filters"]:
             seccomp.install(program)
         if request["reach"]:
-            _install_reach_filter(*request["reach"], supervisor)
+            _install_reach_filter(supervisor, *request["reach"])
         supervisor.close()
         for number, data in request["files"].items():
             os.dup2(kernel.memory_file(data), number)
@@ -150,7 +164,7 @@ def _seal_devices() -> None:
     kernel.syscall("mount_setattr", -1, b"/dev", _AT_RECURSIVE, read_only, len(read_only))
 
 
-def _install_reach_filter(proxied: bytes, strict: bytes, supervisor: socket.socket) -> None:
+def _install_reach_filter(supervisor: socket.socket, proxied: bytes, strict: bytes) -> None:
     # There can be one listener, and some container managers already have it.
     with suppress(OSError):
         listener = seccomp.install(proxied, listen=True)

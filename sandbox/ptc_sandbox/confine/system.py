@@ -35,7 +35,9 @@ def secrets(folder: str = "/etc") -> tuple[str, ...]:
                 continue
             with suppress(OSError):
                 if not entry.stat().st_mode & stat.S_IROTH:
-                    found += [entry.path] if os.access(entry.path, os.R_OK) else []
+                    # Hiding costs each command a mount, which an empty lock file isn't worth.
+                    has_content = os.listdir(entry) if entry.is_dir() else entry.stat().st_size
+                    found += [entry.path] if has_content and os.access(entry.path, os.R_OK) else []
                 elif entry.is_dir():
                     found += secrets.__wrapped__(entry.path)
     return tuple(found)

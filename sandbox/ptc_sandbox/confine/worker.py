@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import errno
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ptc_sandbox.confine import landlock, seccomp
 from ptc_sandbox.confine.kernel import drop_capabilities
@@ -50,7 +50,7 @@ def confine_worker(
     The walls are `capabilities`, `files`, `syscalls` and `signals`. With `required`, a missing one
     raises PtcError, except `signals`, which needs Linux 6.12 and guards no data.
     """
-    steps = {
+    steps: dict[str, Callable[[], object]] = {
         "capabilities": drop_capabilities,
         "files": lambda: _restrict_files(readable, executable),
         "syscalls": lambda: seccomp.install(_filter(may_exec=bool(executable))),
