@@ -137,7 +137,7 @@ def adjusted(
     changes: dict[str, Any] = {"backend": backend, "limits": limits, "packages": packages}
     if mode or rules:
         old = settings.permissions
-        changes["permissions"] = {"mode": mode or old.mode, "rules": [*old.rules, *rules]}
+        changes["permissions"] = {"mode": mode or old.mode, "rules": [*old.rules, *rules], "plan": old.plan}
     if isinstance(model, str):
         changes["model"] = msgspec.structs.replace(settings.model, name=model)
     changes = {key: value for key, value in changes.items() if value is not None}

@@ -60,7 +60,7 @@ class Runtime:
         self.root = self
         self.agent_id: int | None = None
         self.depth = 0
-        self.mode = settings.permissions.mode
+        self.mode = "read-only" if settings.permissions.plan else settings.permissions.mode
         self.session = Session(Permissions(self, policy))
         self.tools: dict[str, Tool] = {}
         self.plugins: list[Plugin] = []
@@ -91,7 +91,7 @@ class Runtime:
         self.conversation: Conversation | None = None
         self._by_spelling: dict[str, Tool] | None = None
 
-    def child(self, agent_id: int, tool_names: Iterable[str]) -> Runtime:
+    def child(self, agent_id: int | None, tool_names: Iterable[str]) -> Runtime:
         """A subagent's runtime: some of these tools, a sandbox of its own, and all else shared."""
         child = copy.copy(self)
         child.agent_id, child.depth = agent_id, self.depth + 1

@@ -45,6 +45,7 @@ class Rule(Section, frozen=True, kw_only=True):
 class Permissions(Section, frozen=True, kw_only=True):
     mode: Mode = "workspace-write"
     rules: tuple[Rule, ...] = ()
+    plan: bool = False
 
 
 class Bash(Section, frozen=True, kw_only=True):

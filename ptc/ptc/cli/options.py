@@ -36,6 +36,7 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     add("--tools", action="append", metavar="PLUGIN", help="a module or .py file with tools")
     add("--mcp-config", metavar="FILE", help='a {"mcpServers": {...}} file')
     add("--mode", choices=("read-only", "workspace-write", "full-access"), help="what may be changed")
+    add("--plan", action="store_true", default=None, help="change nothing until you approve a plan")
     add("--timeout", type=float, metavar="SECONDS", help="a script's own time (default: 60)")
     add("--memory-mb", type=int, metavar="MB", help="a script's memory (default: 1024)")
     add("--patch", action="append", default=[], metavar="FILE", help="settings to lay over the others")
@@ -57,7 +58,7 @@ def flags_from(args: argparse.Namespace) -> dict[str, Any]:
         "plugins": args.tools
         and [os.path.abspath(spec) if os.path.exists(spec) else spec for spec in args.tools],
         "mcp_servers": args.mcp_config and read_mcp_config(args.mcp_config),
-        "permissions": {"mode": args.mode},
+        "permissions": {"mode": args.mode, "plan": args.plan},
         "limits": {"timeout": args.timeout, "memory_mb": args.memory_mb},
     }
 

@@ -28,9 +28,9 @@ class Conversation:
         if tools != self.tools:
             self._change({"type": "tools", "tools": tools})
 
-    def inherit(self, parent: Conversation, positions: list[int]) -> None:
+    def inherit(self, parent: Conversation, positions: list[int], **details: Any) -> None:
         """Start with the parent's tools and some of its messages, which the log then holds only once."""
-        self._change({"type": "inherit", "from": parent.agent, "positions": positions}, parent)
+        self._change({"type": "inherit", "from": parent.agent, "positions": positions, **details}, parent)
 
     def rewrite(self, kept: list[int | tuple[Message, str]], **details: Any) -> None:
         """Compact: each item is the position of a message to keep, or a new message and its source."""

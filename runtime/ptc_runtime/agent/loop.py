@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from ptc_runtime.agent.compaction import Compactor
 from ptc_runtime.agent.conversation import Conversation
 from ptc_runtime.agent.presentation import Presentation
 from ptc_runtime.errors import PtcError
-from ptc_runtime.models.base import Message, OnDelta, Reply, stray_tool_call
+from ptc_runtime.models.base import ContextOverflow, Message, OnDelta, Reply, stray_tool_call
 from ptc_runtime.plugin import Injection
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ class AgentLoop:
         self.presentation = Presentation(runtime)
         self.conversation = runtime.conversation = conversation or Conversation(runtime.agent_id, runtime.log)
         self.on_delta = on_delta
+        self._compactor = Compactor(runtime, self.conversation, self._ask)
 
     def system_prompt(self) -> str:
         return "\n\n".join(
@@ -59,7 +61,6 @@ class AgentLoop:
         corrections = 0
         for _ in range(steps):
             await self._answer_calls()
-            await self._add_context(None)
             reply = await self._request()
             text: str = reply.message["content"]
             if reply.message.get("tool_calls"):
@@ -74,15 +75,32 @@ class AgentLoop:
         await self._answer_calls()
         raise BudgetSpent(f"The agent used its {steps} steps without an answer. Raise budget.steps to go on.")
 
+    async def prepare_request(self) -> None:
+        await self._add_context(None)
+        self.conversation.offer(self.presentation.definitions())
+
     async def _request(self) -> Reply:
-        runtime, conversation, session = self.runtime, self.conversation, self.runtime.session
+        await self.prepare_request()
+        if not self.runtime.settings.context.compaction:
+            return await self._ask(self.conversation)
+        await self._compactor.make_room()
+        try:
+            reply = await self._ask(self.conversation)
+        except ContextOverflow:
+            await self._compactor.make_room(overflowed=True)
+            reply = await self._ask(self.conversation)
+        self._compactor.calibrate(reply.usage)
+        return reply
+
+    async def _ask(self, conversation: Conversation) -> Reply:
+        runtime, session = self.runtime, self.runtime.session
         assert runtime.model
         if session.tokens >= runtime.settings.budget.tokens:
             raise BudgetSpent(
                 f"The session used its {session.tokens:,} tokens. Raise budget.tokens to go on."
             )
-        conversation.offer(self.presentation.definitions())
-        reply = await runtime.model.complete(conversation.messages, conversation.tools, self.on_delta)
+        on_delta = self.on_delta if conversation is self.conversation else None
+        reply = await runtime.model.complete(conversation.messages, conversation.tools, on_delta)
         session.usages.append(reply.usage)
         session.tokens += reply.usage.total_tokens
         conversation.append(reply.message, "model", usage=msgspec.to_builtins(reply.usage))

@@ -12,7 +12,7 @@ from ptc_runtime.scripts.result import Result
 if TYPE_CHECKING:
     from ptc_runtime.runtime import Runtime
 
-_NOTE_BYTES = 300
+_NOTE_BYTES = 80
 
 
 def value_text(value: Any) -> str:
@@ -58,13 +58,19 @@ def bounded(text: str, runtime: Runtime) -> str:
     data = text.encode("utf-8", "backslashreplace")
     if len(data) <= limit:
         return data.decode()
-    half = max(limit - _NOTE_BYTES, 2) // 2
     path = f"{runtime.workspace.temp}/output-{os.urandom(4).hex()}.txt"
     try:
         runtime.workspace.write_bytes(path, data)
-        advice = f"The whole text is in {path}: read or search parts of it"
     except OSError:
-        advice = "Ask for less at a time"
+        return head_and_tail(data, limit, "Ask for less at a time")
+    return head_and_tail(data, limit, f"The whole text is in {path}: read or search parts of it")
+
+
+def head_and_tail(data: bytes, limit: int, advice: str) -> str:
+    """At most `limit` bytes, with a note of what is missing."""
+    if len(data) <= limit:
+        return data.decode()
+    half = max(limit - _NOTE_BYTES - len(advice.encode()), 2) // 2
     first, last = data.count(b"\n", 0, half) + 1, data.count(b"\n", 0, len(data) - half) + 1
     note = f"\n[{len(data) - 2 * half:,} bytes left out, in lines {first}-{last}. {advice}.]\n"
     return data[:half].decode(errors="ignore") + note + data[-half:].decode(errors="ignore")
