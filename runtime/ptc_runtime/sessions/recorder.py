@@ -53,6 +53,9 @@ class Recorder:
                 self.call_started(call, agent)
             self._log.write(event, now=bool(call.tool and not call.tool.read_only))
 
+    def remember(self, key: str, value: Any) -> None:
+        self._log.write({"type": "state", "key": key, "value": flatten(value)})
+
     def run_started(self, run_id: int, agent: int | None, setup: dict[str, Any], image: str) -> None:
         event = {"type": "run", "id": run_id, "agent": agent, "code": setup["code"], "image": image}
         self._log.write(event | {"seed": setup["seed"].hex(), "reseed": setup["reseed"]})
