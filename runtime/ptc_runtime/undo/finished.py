@@ -36,34 +36,49 @@ def file_diffs(session: Path) -> list[FileDiff]:
     return [file_diff(change, read) for change in visible(history.changes())]
 
 
-def plan_undo(session: Path, force: bool = False) -> tuple[Plan, set[str]]:
-    """Also returns the paths that go back only as far as someone's edit in the middle of the session."""
+def plan_undo(session: Path, force: bool = False, attempt: Path | None = None) -> tuple[Plan, set[str]]:
+    """Also returns the paths that go back only as far as someone's edit in the middle of the session.
+
+    `attempt` is the session of an earlier try that was interrupted.
+    """
     _refuse_pruned(session)
-    history = History(folder := session / UNDO_FOLDER)
-    if history.root:
-        recorder = Recorder(Disk(_same_root(history.root)), history.root, folder)
-        with closing(recorder.journal):
-            history = recover(recorder)
+    history = _settled(session)
     backwards = [Change(path, after, before) for path, before, after in history.changes()]
-    plan = Plan(
-        history.root, backwards, lambda _, state: history.blocks(state.content), history.unsure, force
-    )
+    wanted = _left_by(attempt, backwards)
+    plan = Plan(history.root, wanted, lambda _, state: history.blocks(state.content), history.unsure, force)
     return plan, history.edited_between
 
 
 @contextmanager
-def plan_apply(session: Path) -> Iterator[Plan]:
+def plan_apply(session: Path, attempt: Path | None = None) -> Iterator[Plan]:
     _refuse_pruned(session)
     if not preview.Preview.exists(session):
         raise PtcError("That session is no preview. Make one with --dry-run.")
     with closing(preview.Preview(session, _same_root(History(session / preview.FOLDER).root))) as opened:
-        yield opened.plan()
+        yield Plan(opened.root, _left_by(attempt, opened.to_apply()), opened.blocks)
 
 
 def carry_out(plan: Plan, session: Path) -> None:
     """The changes are recorded in the folder of a new session, so that they can be undone in turn."""
     with closing(Recorder(Disk(plan.root), plan.root, session / UNDO_FOLDER)) as recorder:
         plan.carry_out(recorder)
+
+
+def _settled(session: Path) -> History:
+    history = History(folder := session / UNDO_FOLDER)
+    if not history.root:
+        return history
+    recorder = Recorder(Disk(_same_root(history.root)), history.root, folder)
+    with closing(recorder.journal):
+        return recover(recorder)
+
+
+def _left_by(attempt: Path | None, wanted: list[Change]) -> list[Change]:
+    """Start each path from wherever the interrupted attempt got it to."""
+    changes = {change.path: change for change in wanted}
+    for path, before, after in _settled(attempt).changes() if attempt else ():
+        changes[path] = Change(path, after, changes[path].after if path in changes else before)
+    return list(changes.values())
 
 
 def _refuse_pruned(session: Path) -> None:

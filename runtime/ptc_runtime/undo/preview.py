@@ -10,8 +10,7 @@ from ptc_runtime.undo.diffs import FileDiff, as_text, file_diff, summarise, visi
 from ptc_runtime.undo.journal import JOURNAL
 from ptc_runtime.undo.recorder import Recorder
 from ptc_runtime.undo.recovery import recover
-from ptc_runtime.undo.restore import Plan
-from ptc_runtime.undo.states import State, absolute, relative
+from ptc_runtime.undo.states import Change, State, absolute, relative
 from ptc_runtime.undo.storage import RecordFile
 
 FOLDER, TREE = "preview", "tree"
@@ -70,13 +69,15 @@ class Preview:
         lines = [f"Preview: {summarise(self._history.net.values())}."]
         return "\n".join(lines + [f"Incomplete: {reason}" for reason in self.incomplete])
 
-    def plan(self) -> Plan:
-        """How to make exactly these changes. Raises PtcError where that can't be done."""
+    def to_apply(self) -> list[Change]:
         if self.incomplete or not self.finished:
             reasons = "; ".join(self.incomplete) or "its run was interrupted"
             raise PtcError(f"The preview is incomplete ({reasons}). Run it again, or without --dry-run.")
         self._history.catch_up()
-        return Plan(self.root, self._history.changes(), self._blocks)
+        return self._history.changes()
+
+    def blocks(self, path: str, state: State) -> Iterator[bytes]:
+        return self._history.blocks(state.content) or self.overlay.blocks(absolute(self.root, path))
 
     def close(self) -> None:
         self.recorder.close(keep_final=False)
@@ -85,11 +86,8 @@ class Preview:
     def _note_covered(self, real: str) -> None:
         self._notes.add(("covered", relative(self.root, real)))
 
-    def _blocks(self, path: str, state: State) -> Iterator[bytes]:
-        return self._history.blocks(state.content) or self.overlay.blocks(absolute(self.root, path))
-
     def _read(self, path: str, state: State) -> bytes | None:
         try:
-            return b"".join(self._blocks(path, state))
+            return b"".join(self.blocks(path, state))
         except OSError:
             return None

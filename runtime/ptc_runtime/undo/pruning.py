@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ptc_runtime.errors import PtcError
 from ptc_runtime.files.temp import remove_folder
+from ptc_runtime.sessions.store import sessions_folder
 from ptc_runtime.settings import Undo
 from ptc_runtime.undo.journal import JOURNAL
 from ptc_runtime.undo.storage import AppendFile
@@ -22,7 +23,7 @@ def prune_daily(settings: Undo) -> None:
     with suppress(OSError):
         if not stamp.exists() or time.time() - stamp.stat().st_mtime > _DAY:
             stamp.touch()
-            prune(home_folder() / "sessions", settings)
+            prune(sessions_folder(), settings)
 
 
 def prune(sessions: Path, settings: Undo) -> None:

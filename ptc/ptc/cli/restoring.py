@@ -1,0 +1,53 @@
+"""What `ptc undo` and `ptc apply` share: each carries out a plan as a small session of its own."""
+
+import argparse
+from contextlib import closing
+
+from ptc.cli import options
+from ptc.cli.terminal import printable, say
+from ptc_runtime.errors import PtcError
+from ptc_runtime.sessions.log import SessionLog, read_events
+from ptc_runtime.sessions.store import StoredSession, create_session, list_sessions
+from ptc_runtime.settings import Settings
+from ptc_runtime.undo import finished
+from ptc_runtime.undo.diffs import summarise
+from ptc_runtime.undo.restore import Plan
+
+_PATHS_LISTED = 50
+
+
+def add_session(parser: argparse.ArgumentParser, default: str) -> None:
+    parser.add_argument("id", nargs="?", metavar="ID", help=f"a session (default: the workspace's {default})")
+    options.add_workspace(parser)
+
+
+def has_ended(session: StoredSession) -> bool:
+    return any(event["type"] == "end" for event in read_events(session.folder))
+
+
+def interrupted_attempt(kind: str, target: StoredSession) -> StoredSession | None:
+    latest = next(list_sessions(target.header["workspace"]), None)
+    if latest and (latest.header["kind"], latest.header.get("of")) == (kind, target.id):
+        return None if has_ended(latest) else latest
+    return None
+
+
+def list_paths(heading: str, reasons: dict[str, str]) -> None:
+    say(heading)
+    for path in sorted(reasons)[:_PATHS_LISTED]:
+        say(f"  {path if path.isprintable() else ascii(path)}{reasons[path] and ': ' + reasons[path]}")
+    if len(reasons) > _PATHS_LISTED:
+        say(f"  and {len(reasons) - _PATHS_LISTED:,} more")
+
+
+def carry_out(kind: str, target: StoredSession, plan: Plan, attempt: StoredSession | None) -> None:
+    details = {"of": target.id, "title": f"{kind} {target.id}", "conflicts": len(plan.conflicts)}
+    log = SessionLog(attempt.folder) if attempt else create_session(kind, Settings(), plan.root, **details)
+    with closing(log):
+        try:
+            finished.carry_out(plan, log.folder)
+        except OSError as error:
+            raise PtcError(f"{error}. Run `ptc {kind} {target.id}` again to do the rest.") from None
+        log.write({"type": "end", "status": "done"})
+    print(printable(f"{'Applied' if kind == 'apply' else 'Undid'} {target.id}: {summarise(plan.steps)}."))
+    say(f"To take this back: ptc undo {log.id}")
