@@ -74,7 +74,6 @@ def _writes() -> dict[str, Verdict]:
         **dict.fromkeys((*WRITING_CALLS, *ATTRIBUTE_CALLS), NOTIFY),
         "open": by_argument(1, {0: ALLOW}, NOTIFY, mask=seccomp.WRITING_FLAGS),
         "openat": by_argument(2, {0: ALLOW}, NOTIFY, mask=seccomp.WRITING_FLAGS),
-        "openat2": ABSENT,
     }
 
 

@@ -18,6 +18,7 @@ from ptc_sandbox.confine.family import descendants
 from ptc_sandbox.confine.kernel import syscall
 from ptc_sandbox.confine.numbers import NUMBERS
 from ptc_sandbox.confine.paths import is_beneath
+from ptc_sandbox.confine.seccomp import WRITING_FLAGS
 
 # The arguments of each: a folder or file descriptor, a path, values, and flags.
 ATTRIBUTE_CALLS = {
@@ -36,7 +37,7 @@ ATTRIBUTE_CALLS = {
 }
 WRITING_CALLS = {
     **dict.fromkeys(("open", "creat", "truncate", "mkdir", "mknod", "unlink", "rmdir"), "path"),
-    **dict.fromkeys(("openat", "mkdirat", "mknodat", "unlinkat"), "fd path"),
+    **dict.fromkeys(("openat", "openat2", "mkdirat", "mknodat", "unlinkat"), "fd path"),
     **dict.fromkeys(("rename", "link"), "path path"),
     **dict.fromkeys(("renameat", "renameat2", "linkat"), "fd path fd path"),
     "symlink": "target path",
@@ -163,15 +164,16 @@ class Proxy:
             fcntl.ioctl(self._listener, _RESPOND, _RESPONSE.pack(ticket, 0, -code, action))
 
     def _notice_write(self, caller: _Caller, name: str, arguments: list[int]) -> None:
-        try:
+        with suppress(OSError):  # A call that can't be looked into is taken for a write.
+            if name == "openat2" and not struct.unpack("Q", caller.read(arguments[2], 8))[0] & WRITING_FLAGS:
+                return
             paths = list(caller.paths_named((WRITING_CALLS | ATTRIBUTE_CALLS).get(name, ""), arguments))
-        except OSError:
-            paths = self._watched
-        if name.startswith("mkdir") and os.path.isdir(paths[0]) and paths is not self._watched:
-            return
-        if any(is_beneath(path, self._watched) for path in paths):
-            self._watched = ()
-            self._report_write()
+            if name.startswith("mkdir") and os.path.isdir(paths[0]):
+                return
+            if not any(is_beneath(path, self._watched) for path in paths):
+                return
+        self._watched = ()
+        self._report_write()
 
     def _connect(self, caller: _Caller, fd: int, pointer: int, size: int) -> None:
         if not 0 <= _int(size) <= _ADDRESS_MAX:
