@@ -1,7 +1,8 @@
-"""The append-only JSONL file of one session."""
+"""The append-only JSONL file of one session. docs/sessions.md describes its events."""
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import json
 import os
@@ -11,18 +12,23 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 from ptc_runtime.errors import PtcError
+from ptc_runtime.sessions.redaction import markers_for
 
 if TYPE_CHECKING:
     from ptc_runtime.sessions.recorder import Recorder
 
 VERSION = 1
 LOG_NAME = "log.jsonl"
+SYNC_SECONDS = 1.0
 Event = dict[str, Any]
 
 _BUFFER_BYTES = 65_536
-_SHORTEST_SECRET = 8
-_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+_LOCK_ATTEMPTS = 10
+_encode_quickly = msgspec.json.Encoder().encode
+_decode_quickly = msgspec.json.Decoder().decode
 
 
 class SessionLog:
@@ -32,15 +38,17 @@ class SessionLog:
         self.folder = folder
         self.id = folder.name
         self.listeners: list[Callable[[Event], None]] = []
-        self._secrets = [_encode(secret)[1:-1] for secret in secrets if len(secret) >= _SHORTEST_SECRET]
+        self.markers = markers_for(secrets, self.id)
         self._lock = threading.Lock()
         self._buffer = bytearray()
-        self._descriptor = os.open(folder / LOG_NAME, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        self._timer: threading.Timer | None = None
+        self._descriptor = os.open(folder / LOG_NAME, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
         try:
-            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            self._take_lock()
+            self.earlier_bytes = _cut_torn_line(self._descriptor)
+        except BaseException:
             os.close(self._descriptor)
-            raise PtcError(f"Session {self.id} is in use by another process") from None
+            raise
 
     def recorder(self) -> Recorder:
         from ptc_runtime.sessions.recorder import Recorder
@@ -48,17 +56,25 @@ class SessionLog:
         return Recorder(self)
 
     def write(self, event: Event, now: bool = True) -> None:
-        """With `now` false the event may wait in memory for the next one."""
+        """With `now` false the event may wait in memory for the next one, or for a second."""
         event["time"] = round(time.time(), 6)
-        line = _encode(event)
-        for secret in self._secrets:
-            line = line.replace(secret, "[redacted]")
-        with self._lock:
-            self._buffer += f"{line}\n".encode("utf-8", "backslashreplace")
-            if now or len(self._buffer) > _BUFFER_BYTES:
-                self._drain()
+        line = encode(event)
+        for secret, marker in self.markers:
+            line = line.replace(secret, marker)
+        self.write_line(line, now)
         for listener in self.listeners:
             listener(event)
+
+    def write_line(self, line: bytes, now: bool = False) -> None:
+        """For the events that only a replay reads: they hold no text, and listeners don't get them."""
+        with self._lock:
+            self._buffer += line + b"\n"
+            if self._timer is None and self._descriptor >= 0:
+                self._timer = threading.Timer(SYNC_SECONDS, self._sync)
+                self._timer.daemon = True
+                self._timer.start()
+            if now or len(self._buffer) > _BUFFER_BYTES:
+                self._drain()
 
     def flush(self) -> None:
         with self._lock:
@@ -66,6 +82,8 @@ class SessionLog:
 
     def close(self) -> None:
         with self._lock:
+            if self._timer:
+                self._timer.cancel()
             if self._descriptor >= 0:
                 try:
                     self._drain()
@@ -73,21 +91,85 @@ class SessionLog:
                     os.close(self._descriptor)
                     self._descriptor = -1
 
+    def _take_lock(self) -> None:
+        for _ in range(_LOCK_ATTEMPTS):  # `is_in_use` holds it for a moment
+            with contextlib.suppress(BlockingIOError):
+                return fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            time.sleep(0.01)
+        raise PtcError(f"Session {self.id} is in use by another process")
+
     def _drain(self) -> None:
         while self._buffer and self._descriptor >= 0:
             del self._buffer[: os.write(self._descriptor, self._buffer)]
 
+    def _sync(self) -> None:
+        with contextlib.suppress(OSError):  # The next intent reports a full disk.
+            with self._lock:
+                self._timer = None
+                self._drain()
+            with open(self.folder / LOG_NAME, "rb", buffering=0) as file:
+                os.fsync(file.fileno())
 
-def read_events(folder: Path) -> Iterator[Event]:
-    """A last line that a crash cut short is left out."""
+
+def _cut_torn_line(descriptor: int) -> int:
+    """Returns the size that is left."""
+    size = end = os.fstat(descriptor).st_size
+    while end:
+        start = max(0, end - _BUFFER_BYTES)
+        end = start + os.pread(descriptor, end - start, start).rfind(b"\n") + 1
+        if end > start:
+            break
+    if end < size:
+        os.ftruncate(descriptor, end)
+    return end
+
+
+def is_in_use(folder: Path) -> bool:
+    with open(folder / LOG_NAME, "rb", buffering=0) as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+def encode(event: Any) -> bytes:
+    try:
+        return _encode_quickly(event)
+    except UnicodeError:  # a lone surrogate, as in the name of a file that is not UTF-8
+        text = json.dumps(event, ensure_ascii=False, separators=(",", ":"))
+        return text.encode("utf-8", "backslashreplace")
+
+
+def read_lines(folder: Path, start: int = 0, end: int | None = None) -> Iterator[tuple[int, bytes]]:
+    """Each line with its position in the file. A last line that a crash cut short is left out."""
     with open(folder / LOG_NAME, "rb") as lines:
-        for number, line in enumerate(lines, 1):
-            if not line.endswith(b"\n"):
+        lines.seek(start)
+        for line in lines:
+            if line[-1] != ord("\n") or (end is not None and start >= end):
                 return
-            try:
-                event = json.loads(line)
-            except ValueError:
-                raise PtcError(f"Line {number} of {folder / LOG_NAME} is damaged") from None
-            if number == 1 and event.get("version", 0) > VERSION:
-                raise PtcError(f"Session {folder.name} was written by a newer ptc. Upgrade to open it.")
-            yield event
+            yield start, line
+            start += len(line)
+
+
+def decode(line: bytes, folder: Path, position: int) -> Event:
+    try:
+        event = _decode_quickly(line)
+    except (ValueError, RecursionError):
+        try:
+            event = json.loads(line)
+        except (ValueError, RecursionError):
+            event = None
+    if type(event) is not dict or "type" not in event:
+        raise PtcError(f"{folder / LOG_NAME} is damaged at byte {position:,}")
+    if position == 0 and event.get("version", 0) > VERSION:
+        raise PtcError(f"Session {folder.name} was written by a newer ptc. Upgrade to open it.")
+    return event
+
+
+def read_events(folder: Path, without: Iterable[str] = ("turn", "clock")) -> Iterator[Event]:
+    """By default, without the events that only a replay needs."""
+    skipped = tuple(b'{"type":"%s"' % kind.encode() for kind in without)
+    for position, line in read_lines(folder):
+        if not line.startswith(skipped):
+            yield decode(line, folder, position)

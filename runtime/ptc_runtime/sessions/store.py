@@ -50,7 +50,7 @@ def list_sessions(workspace: str | os.PathLike[str] | None = None) -> Iterator[S
             session = _stored(folder)
         except PtcError:
             continue
-        if wanted in (None, session.header["workspace"]):
+        if wanted in (None, session.header.get("workspace")):
             yield session
 
 
@@ -68,8 +68,17 @@ def find_session(session_id: str | None, workspace: str | os.PathLike[str] | Non
     return _stored(found[0])
 
 
-def _folders() -> list[Path]:
-    return sorted((log.parent for log in sessions_folder().glob(f"*/{LOG_NAME}")), reverse=True)
+def session_ids() -> list[str]:
+    """Newest first."""
+    try:
+        return sorted(os.listdir(sessions_folder()), reverse=True)
+    except FileNotFoundError:
+        return []
+
+
+def _folders() -> Iterator[Path]:
+    top = sessions_folder()
+    return (top / name for name in session_ids() if os.path.exists(f"{top}/{name}/{LOG_NAME}"))
 
 
 def _stored(folder: Path) -> StoredSession:
