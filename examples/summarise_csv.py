@@ -1,5 +1,7 @@
 """Summarises every CSV file in the workspace. It is plain Python, so it also runs without ptc.
 
+The first row is taken as the header, and a number is what `float` accepts.
+
 ptc exec examples/summarise_csv.py --workspace FOLDER
 """
 
@@ -22,7 +24,9 @@ for path in sorted(Path().rglob("*.[cC][sS][vV]")):
     # Rows and numbers are the same in any ASCII-based encoding, so odd bytes are counted, not guessed at.
     text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
     odd_bytes = sum("\udc80" <= character <= "\udcff" for character in text) if not text.isascii() else 0
-    header, *rows = [row for row in csv.reader(io.StringIO(text)) if any(row)] or [[]]
+    separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+    table = csv.reader(io.StringIO(text), delimiter=separator)
+    header, *rows = [row for row in table if "".join(row).strip()] or [[]]
     numbers = [value for row in rows for value in map(number, row) if value is not None]
     note = f", {odd_bytes} bytes that are not UTF-8" if odd_bytes else ""
     shape = f"{len(rows)} rows, {len(header)} columns"

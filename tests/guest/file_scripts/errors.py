@@ -1,6 +1,7 @@
 import errno
 import os
 import shutil
+import traceback
 from pathlib import Path
 
 os.makedirs("full/inner")
@@ -32,6 +33,7 @@ for action, *args in [
         action(*args)
     except OSError as error:
         print(type(error).__name__, error, error.errno, errno.errorcode.get(error.errno), error.args)
+        print(len(traceback.extract_tb(error.__traceback__)) == 1)
 print(errno.ENOENT, errno.EACCES, errno.ENOTEMPTY, errno.ETIMEDOUT, errno.ESTALE, errno.ECANCELED)
 for code in (errno.ENOENT, errno.EEXIST, errno.EACCES, errno.EPIPE, errno.ECONNREFUSED, errno.ENOSPC):
     print(repr(OSError(code, os.strerror(code))))

@@ -128,6 +128,12 @@ text
         assert box.run(code).value == "kept"
 
 
+def test_the_shared_temp_folder_is_refused_with_a_way_forward(box, tmp_path):
+    if not tmp_path.is_relative_to("/tmp"):
+        pytest.skip("temporary files are kept elsewhere here")
+    assert "tempfile.gettempdir()" in box.run(f"open('{tmp_path}/out.txt', 'w')").error.message
+
+
 def test_each_run_starts_in_the_workspace(run, workspace):
     run("import os; os.mkdir('sub'); os.chdir('sub')")
     assert run("os.getcwd()").value == str(workspace)

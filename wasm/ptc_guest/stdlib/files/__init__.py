@@ -20,8 +20,9 @@ def install() -> None:
         errors.renumber_as_linux()
     link.before_call.append(gate.before_call)
     replace(io, {"open": streams.open, "open_code": streams.open_code, "FileIO": streams.FileIO})
-    listings = {"listdir": listing.listdir, "scandir": listing.scandir, "DirEntry": listing.DirEntry}
-    replace(os, {**paths.FUNCTIONS, **descriptors.FUNCTIONS, **listings})
+    functions = {**paths.FUNCTIONS, **descriptors.FUNCTIONS, "listdir": listing.listdir, "scandir": listing.scandir}
+    trimmed = {name: errors.ending_in_caller(function) for name, function in functions.items()}
+    replace(os, {**trimmed, "DirEntry": listing.DirEntry})
     replace(os.path, {"islink": listing.islink})
     os.walk = listing.as_one_search(os.walk)
     os.supports_follow_symlinks.update((os.stat, os.utime))
@@ -31,6 +32,8 @@ def install() -> None:
         # These open files from C. Without them `dbm` and `shelve` fall back on modules that use the gate.
         sys.modules.update(dict.fromkeys(("_dbm", "_gdbm")))  # type: ignore[arg-type]
     on_import("glob", _adjust_glob)
+    # The host's tables of types are out of reach, and each try would be a refused call.
+    on_import("mimetypes", lambda mimetypes: mimetypes.knownfiles.clear())
     on_import("pathlib", _adjust_pathlib)
     on_import("shutil", _adjust_shutil)
     on_import("tempfile", _adjust_tempfile)

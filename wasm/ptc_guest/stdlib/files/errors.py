@@ -1,9 +1,11 @@
 """File errors with the numbers and words that they have on Linux."""
 
 import errno
+import functools
 import gc
 import os
 import re
+from collections.abc import Callable
 from typing import Any
 
 from ptc_guest.link import ToolError
@@ -48,6 +50,20 @@ def error(code: int, filename: Any = None, filename2: Any = None, reason: str = 
     """The OSError subclass that CPython raises for `code`."""
     reason = reason or os.strerror(code)
     return OSError(code, reason) if filename is None else OSError(code, reason, filename, None, filename2)
+
+
+def ending_in_caller(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Makes an OSError's traceback end where the function was called, as a built-in's does."""
+
+    @functools.wraps(function)
+    def trimmed(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except OSError as failure:
+            failure.__traceback__ = None
+            raise
+
+    return trimmed
 
 
 def reason_of(failure: ToolError) -> str:

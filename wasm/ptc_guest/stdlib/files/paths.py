@@ -42,10 +42,17 @@ def stat(path: Any, *, dir_fd: int | None = None, follow_symlinks: bool = True) 
     return status.of_path(*locate(path, dir_fd), follow_symlinks)
 
 
+def _is_called_by_realpath() -> bool:
+    caller: Any = sys._getframe(1)
+    while caller.f_globals.get("__package__") == __package__:
+        caller = caller.f_back
+    return caller.f_globals is vars(os.path)
+
+
 @_in_os
 def lstat(path: Any, *, dir_fd: int | None = None) -> os.stat_result:
     where, shown = locate(os.fspath(path), dir_fd)
-    if gate.leads_to_workspace(where) and sys._getframe(1).f_globals is vars(os.path):
+    if gate.leads_to_workspace(where) and _is_called_by_realpath():
         # `realpath` looks at each folder on the way, only to see that it is no link.
         return status.made_up(modes.S_IFDIR, 0)
     return status.of_path(where, shown, False)

@@ -206,7 +206,11 @@ def open(
         _refuse_text_options(encoding, errors, newline)
     elif not buffering:
         raise ValueError("can't have unbuffered text I/O")
-    raw = FileIO(file, mode, closefd, opener)
+    try:
+        raw = FileIO(file, mode, closefd, opener)
+    except OSError as failure:
+        failure.__traceback__ = None  # As from a built-in, the traceback ends in the caller.
+        raise
     if not buffering:
         return raw
     size = buffering if buffering > 1 else io.DEFAULT_BUFFER_SIZE

@@ -17,7 +17,8 @@ from ptc_guest.stdlib.sqlite import journals
 EMPTY = "file:mirror?vfs=memdb"
 # A save writes the whole file. Once a run has spent this on them, commits have to earn the next one.
 _BYTES_A_RUN = 64 << 20
-_BYTES_A_COMMIT = 64 << 10
+_BYTES_A_COMMIT = 16 << 10
+_LEAST_COST = 256 << 10
 _Base: Any = _sqlite3.Connection
 
 mirrors: weakref.WeakSet["Mirror"] = weakref.WeakSet()
@@ -99,7 +100,7 @@ class Mirror:
                 self.save_later()
             else:
                 self.save()
-                self._credit -= self._fingerprint[0]
+                self._credit -= max(self._fingerprint[0], _LEAST_COST)
 
     def save_later(self) -> None:
         self._unsaved_connection = self._connection()
