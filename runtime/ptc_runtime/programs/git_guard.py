@@ -11,6 +11,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from ptc_runtime.files.temp import remove_folder
 from ptc_runtime.programs.git_config import Sifted, sift
@@ -175,6 +176,16 @@ class GitGuard:
         more = " and more" if len(differences) > _PATHS_NAMED else ""
         report = f"git's hooks and config are read-only, so changes to {named}{more} were put back."
         return report + kept + failures
+
+
+_guards: WeakValueDictionary[tuple[str, str], GitGuard] = WeakValueDictionary()
+_guards_lock = threading.Lock()
+
+
+def shared_guard(root: str, confinement: str) -> GitGuard:
+    """Sandboxes on one workspace share it, or one's baseline could hold what another's command planted."""
+    with _guards_lock:
+        return _guards.setdefault((root, confinement), GitGuard(root))
 
 
 def _keep_copies(nodes: dict[str, Node]) -> str:

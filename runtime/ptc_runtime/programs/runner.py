@@ -21,7 +21,7 @@ from ptc_runtime.programs.environment import (
     git_identity,
     variables_matching,
 )
-from ptc_runtime.programs.git_guard import GitGuard
+from ptc_runtime.programs.git_guard import shared_guard
 from ptc_runtime.programs.program import Program
 from ptc_runtime.programs.results import checked_timeout, encode_command, stopped
 from ptc_runtime.programs.shell import Shell
@@ -40,7 +40,8 @@ class Runner:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._running: set[Program] = set()
-        self._guard = GitGuard(runtime.workspace.root) if runtime.workspace.root else None
+        root = runtime.workspace.root
+        self._guard = shared_guard(root, runtime.settings.bash.confinement) if root else None
         self._home_lock = threading.Lock()
         self._home: str | None = None
         self.shell = Shell(runtime, self)

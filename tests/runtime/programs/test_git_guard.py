@@ -107,3 +107,14 @@ def test_git_finds_nothing_risky_in_a_sifted_config(pieces):
         ["git", "config", "-f", "-", "-l", "--name-only"], input=kept, capture_output=True
     )
     assert set(listed.stdout.split()) <= {b"user.name", b"core.bare"}
+
+
+def test_one_sandbox_does_not_adopt_what_another_planted(make_box, git, workspace):
+    first, second = make_box(), make_box()
+    planting = first.call("job_start", command=HOOK.format(".git") + "; touch planted; sleep 100")
+    while not (workspace / "planted").exists():
+        first.call("job_output", job=planting, wait=0.01)
+    waiting = second.call("job_start", command="sleep 100")
+    first.call("job_kill", job=planting)
+    second.call("job_kill", job=waiting)
+    assert is_clean(git)
