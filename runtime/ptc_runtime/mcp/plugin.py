@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ptc_runtime.errors import PtcError
 from ptc_runtime.mcp.config import server_config
+from ptc_runtime.mcp.loop import on_own_loop
 from ptc_runtime.mcp.server import Server
 from ptc_runtime.mcp.tool import McpTool
 from ptc_runtime.names import python_names
@@ -18,8 +19,6 @@ from ptc_runtime.stubs.prompt import DISCOVERY_TOOLS
 
 if TYPE_CHECKING:
     from ptc_runtime.runtime import Runtime
-
-_LONGEST_NATIVE_NAME = 64
 
 
 class McpServers(Plugin):
@@ -36,22 +35,11 @@ class McpServers(Plugin):
 
     async def setup(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        configs = {name: server_config(name, entry) for name, entry in runtime.settings.mcp_servers.items()}
-        self._servers = [
-            Server(name, config, self._mount, runtime.notify)
-            for name, config in configs.items()
-            if not config.disabled
-        ]
-        try:
-            await self._start_servers()
-        except BaseException:
-            await self.teardown(runtime)
-            raise
+        await on_own_loop(self._connect())
         self._in_prompt = self._told = self._current()
 
     async def teardown(self, runtime: Runtime) -> None:
-        servers, self._servers = self._servers, []
-        await asyncio.gather(*(server.close() for server in servers))
+        await on_own_loop(self._disconnect())
 
     async def context(self, runtime: Runtime, prompt: str | None) -> Sequence[Injection]:
         shapes, self._new_shapes = self._new_shapes, {}
@@ -71,6 +59,24 @@ class McpServers(Plugin):
         self._told = self._in_prompt
         self._new_shapes = {name: tool for name, tool in self._current().items() if tool.result_note}
 
+    async def _connect(self) -> None:
+        entries = self._runtime.settings.mcp_servers
+        configs = {name: server_config(name, entry) for name, entry in entries.items()}
+        self._servers = [
+            Server(name, config, self._mount, self._runtime.notify)
+            for name, config in configs.items()
+            if not config.disabled
+        ]
+        try:
+            await self._start_servers()
+        except BaseException:
+            await self._disconnect()
+            raise
+
+    async def _disconnect(self) -> None:
+        servers, self._servers = self._servers, []
+        await asyncio.gather(*(server.close() for server in servers))
+
     async def _start_servers(self) -> None:
         outcomes = await asyncio.gather(*(server.start() for server in self._servers), return_exceptions=True)
         failures = [str(outcome) for outcome in outcomes if outcome is not None]
@@ -83,7 +89,7 @@ class McpServers(Plugin):
             server.watch()
 
     def _current(self) -> dict[str, McpTool]:
-        return {tool.name: tool for tool in self._mounted.values()}
+        return {tool.name: tool for tool in list(self._mounted.values())}
 
     def _mount(self, server: Server) -> None:
         offered = {
@@ -104,13 +110,10 @@ class McpServers(Plugin):
     def _free_name(self, server: str, tool: str) -> str:
         """A name stays with its tool for the session, so that a script never reaches another by it."""
         stem = re.sub(r"[^\w-]", "_", f"{server}_{tool}")
-        longest = None
-        if self._runtime.settings.presentation == "native":  # Model servers refuse other names.
-            stem, longest = re.sub(r"[^\w-]", "_", stem, flags=re.ASCII), _LONGEST_NATIVE_NAME
-        name, number = stem[:longest], 1
+        name, number = stem, 1
         while self._is_taken(name):
             number += 1
-            name = f"{stem[: longest and longest - len(f'_{number}')]}_{number}"
+            name = f"{stem}_{number}"
         if number > 1:
             self._runtime.notify(
                 f"The tool {tool} of MCP server {server} is called {name}: its name was taken."

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from ptc_runtime.errors import ToolError
+from ptc_runtime.mcp.loop import on_own_loop
 from ptc_runtime.mcp.shapes import SeenShape
 from ptc_runtime.names import python_names
 from ptc_runtime.schema_check import SchemaCheck
@@ -74,7 +75,7 @@ class McpTool(Tool):
         return SchemaCheck(self.definition.input_schema)
 
     async def _call(self, /, **arguments: Any) -> Any:
-        result = await self.server.call(self.definition.name, arguments)
+        result = await on_own_loop(self.server.call(self.definition.name, arguments))
         if result.is_error:
             texts = [block.text for block in result.content if block.type == "text"]
             raise ToolError("\n".join(texts) or str(result.structured_content or "The server gave no reason"))

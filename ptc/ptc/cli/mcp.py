@@ -1,0 +1,56 @@
+"""`ptc mcp`: an MCP server on stdin and stdout."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import AsyncIterator
+from typing import TextIO
+
+from ptc.cli import options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_settings(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    requests, replies = _take_standard_streams()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # How clients end a server.
+    import anyio
+
+    from ptc.cli.console import Console
+    from ptc.mcp_server import McpFront
+    from ptc.sandbox import Sandbox
+    from ptc_runtime.background import wait_for
+
+    details = options.origin_of(args) | {"title": "MCP server"}
+    settings = options.settings_from(args)
+    with Sandbox(workspace=args.workspace, settings=settings, session=True, details=details) as box:
+        assert box.runtime.log
+        Console().watch(box.runtime)
+        wait_for(box.runtime.open())
+        wait_for(McpFront(box.runtime).serve(_lines(requests), anyio.wrap_file(replies)))
+        box.runtime.log.write({"type": "end", "status": "done"})
+    return 0
+
+
+def _take_standard_streams() -> tuple[TextIO, TextIO]:
+    """Before any plugin is imported: from here on, whatever else is printed goes to stderr."""
+    requests = os.fdopen(os.dup(0), encoding="utf-8", errors="replace", closefd=False)
+    replies = os.fdopen(os.dup(1), "w", encoding="utf-8", closefd=False)
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    return requests, replies
+
+
+async def _lines(stream: TextIO) -> AsyncIterator[str]:
+    """The SDK's own reader can't be cancelled, so a signal would wait for the client's next line."""
+    from ptc_runtime.background import on_thread
+
+    while line := await on_thread(stream.readline):
+        yield line
