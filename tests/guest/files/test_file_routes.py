@@ -134,6 +134,15 @@ def test_the_shared_temp_folder_is_refused_with_a_way_forward(box, tmp_path):
     assert "tempfile.gettempdir()" in box.run(f"open('{tmp_path}/out.txt', 'w')").error.message
 
 
+def test_read_only_mode_refuses_a_write_when_the_file_is_opened(workspace):
+    (workspace / "a.txt").write_text("kept")
+    with ptc.Sandbox(workspace=workspace, mode="read-only") as box:
+        for mode in ("w", "a", "r+"):
+            refused = box.run(f"try: open('a.txt', {mode!r})\nexcept PermissionError: print('refused')")
+            assert refused.stdout == "refused\n"
+        assert box.run("open('a.txt').read()").value == "kept"
+
+
 def test_each_run_starts_in_the_workspace(run, workspace):
     run("import os; os.mkdir('sub'); os.chdir('sub')")
     assert run("os.getcwd()").value == str(workspace)

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+import ptc
+
 GUEST_TESTS = Path(__file__).parents[1]
 SCRIPTS = sorted((GUEST_TESTS / "file_scripts").glob("*.py"))
 
@@ -26,6 +28,17 @@ def test_script_does_the_same_as_under_cpython(script, run, tree, workspace, tmp
     assert result.stderr == ""
     assert result.stdout.splitlines() == run_plainly(code, plain).splitlines()
     assert tree(workspace) == tree(plain)
+
+
+@pytest.mark.parametrize("name", ["errors", "open_files", "imports"])
+def test_a_preview_prints_the_same_and_changes_nothing(name, workspace, tmp_path):
+    (plain := tmp_path / "plain").mkdir()
+    code = (GUEST_TESTS / "file_scripts" / f"{name}.py").read_text("utf-8")
+    with ptc.Sandbox(workspace=workspace, dry_run=True) as box:
+        result = box.run(f"{code}\nNone")
+    assert result.error is None, result.error
+    assert result.stdout.splitlines() == run_plainly(code, plain).splitlines()
+    assert list(workspace.iterdir()) == []
 
 
 def test_summary_of_real_csv_files_has_the_same_figures(shared_data):

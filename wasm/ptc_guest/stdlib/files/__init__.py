@@ -20,7 +20,12 @@ def install() -> None:
         errors.renumber_as_linux()
     link.before_call.append(gate.before_call)
     replace(io, {"open": streams.open, "open_code": streams.open_code, "FileIO": streams.FileIO})
-    functions = {**paths.FUNCTIONS, **descriptors.FUNCTIONS, "listdir": listing.listdir, "scandir": listing.scandir}
+    functions = {
+        **paths.FUNCTIONS,
+        **descriptors.FUNCTIONS,
+        "listdir": listing.listdir,
+        "scandir": listing.scandir,
+    }
     trimmed = {name: errors.ending_in_caller(function) for name, function in functions.items()}
     replace(os, {**trimmed, "DirEntry": listing.DirEntry})
     replace(os.path, {"islink": listing.islink})

@@ -127,7 +127,9 @@ def _call(route: str, shown: Any, shown2: Any, /, **arguments: Any) -> Any:
 
 def _explained(problem: OSError, arguments: dict[str, Any]) -> OSError:
     paths = [str(arguments.get(name)) for name in ("path", "destination")]
-    in_shared_temp = any(path.startswith("/tmp/") and not path.startswith(_temp or _NO_PATH) for path in paths)
+    in_shared_temp = any(
+        path.startswith("/tmp/") and not path.startswith(_temp or _NO_PATH) for path in paths
+    )
     if problem.errno == errno.EACCES and in_shared_temp:
         problem.add_note("For scratch files, use the tempfile module or tempfile.gettempdir().")
     return problem
