@@ -132,7 +132,7 @@ class Runner:
                 cleanup.callback(lambda: program.stderr.add(os.fsencode(self.check_git())))
                 cleanup.callback(self._guard.leave)
             variables = {**self._environment(policy, bash), **env}
-            argv: list[str | bytes] = [bash, "--norc", "-c", script, "bash"]
+            argv: list[str | bytes] = [bash, "--norc", "-c", "--", script, "bash"]
             yield cleanup.enter_context(closing(start(confinement, policy, argv, variables, folder, stdin)))
 
     def _watch_for_preview(self, program: Program) -> None:

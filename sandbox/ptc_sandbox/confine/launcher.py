@@ -88,6 +88,8 @@ class _Launcher:
     @staticmethod
     def _start() -> tuple[subprocess.Popen[bytes], socket.socket]:
         near, far = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        # Descriptors in the queue count against the limit on open files, so it is kept short.
+        near.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1)
         with far:
             process = subprocess.Popen(
                 [sys.executable, "-I", "-S", f"-Xutf8={sys.flags.utf8_mode}", "-c", _MAIN, _PACKAGE_PARENT],

@@ -1,6 +1,7 @@
 """Starts a program under a policy, with bubblewrap or with Landlock."""
 
 import os
+import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -15,6 +16,8 @@ from ptc_sandbox.confine.system import system_program
 
 Confinement = Literal["bubblewrap", "landlock", "none"]
 
+# A start holds five more descriptors than a running program, and hundreds may be asked for at once.
+_one_start_at_a_time = threading.Lock()
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 
 
@@ -47,7 +50,8 @@ def start(
         request |= _under_bubblewrap(policy, argv, env, cwd)
     elif confinement == "landlock":
         request |= _under_landlock(policy)
-    return Process(request, stdin)
+    with _one_start_at_a_time:
+        return Process(request, stdin)
 
 
 def _under_bubblewrap(

@@ -18,6 +18,7 @@ def test_streams_and_exit_code_are_exact(box, workspace):
         "stdout": f"{workspace}\n",
         "stderr": "é\r\n\ufffd",
     }
+    assert box.bash("-x")["exit_code"] == 127
     assert box.bash("kill -9 $$")["exit_code"] == 137
     assert box.bash("yes | head -1; ls /proc/self/fd") == {
         "exit_code": 0,
