@@ -81,9 +81,8 @@ def speed(workspace: Path, tools: list, queries: list, args: argparse.Namespace)
         started = time.perf_counter()
         search(query["query"])
         times.append((time.perf_counter() - started) * 1000)
-    print(
-        f"search: median {statistics.median(times):.1f} ms, p95 {statistics.quantiles(times, n=20)[-1]:.1f} ms"
-    )
+    slow = statistics.quantiles(times, n=20)[-1]
+    print(f"search: median {statistics.median(times):.1f} ms, 95th percentile {slow:.1f} ms")
 
 
 def main() -> None:

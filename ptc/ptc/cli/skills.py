@@ -5,8 +5,8 @@ import json
 from contextlib import closing
 from typing import Any
 
+from ptc.cli.options import add_settings, settings_from
 from ptc.cli.terminal import printable, say
-from ptc_runtime.config import load_settings
 from ptc_runtime.errors import PtcError
 from ptc_runtime.files.access import checked_root
 from ptc_runtime.skills.catalogue import shortened
@@ -21,15 +21,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     search.add_argument("query", nargs="+", metavar="QUERY")
     search.add_argument("--limit", type=int, default=5, help="how many to show (default: 5)")
     for action in (listing, search):
-        action.add_argument("--workspace", default=".", help="the project's folder (default: this one)")
-        action.add_argument("--preset")
-        action.add_argument("--patch", action="append", default=[])
+        add_settings(action)
         action.add_argument("--json", action="store_true", help="print a JSON list of skills")
 
 
 def run(args: argparse.Namespace) -> int:
     workspace = checked_root(args.workspace)
-    with closing(Library(workspace, load_settings(args.preset, workspace, args.patch))) as library:
+    with closing(Library(workspace, settings_from(args))) as library:
         if args.action == "list":
             _list(library.scan(), args.json)
         else:

@@ -55,12 +55,6 @@ class InstructionsPlugin(Plugin):
                 injections.append(Injection(shown(path), message))
         return injections
 
-    async def opening(self, runtime: Runtime) -> Sequence[Injection]:
-        """What another conversation on this runtime, such as a subagent's, starts with."""
-        selection = await asyncio.to_thread(select, self._project, [], self._settings)
-        messages, _ = fit(selection.texts, self._settings.max_bytes)
-        return [Injection(shown(path), message) for path, message in messages.items()]
-
     def forget_context(self) -> None:
         self._sent.clear()
         self._told = {}
@@ -82,7 +76,9 @@ class InstructionsPlugin(Plugin):
     def _resume(self, conversation: Conversation) -> None:
         """Watch the files that the conversation already holds. The loop drops a message that it has."""
         for source in dict.fromkeys(conversation.sources):
-            if os.path.basename(source) in ALL_NAMES and conversation.last_from(source) != _withdrawal(source):
+            if os.path.basename(source) in ALL_NAMES and conversation.last_from(source) != _withdrawal(
+                source
+            ):
                 self._sent[source] = ""
                 self._touched.add(source)
 

@@ -59,11 +59,9 @@ def _client(base_url: str, api_key: str) -> Any:
 
 @lru_cache(maxsize=2)
 def _local_model(name: str) -> Any:
-    try:
-        from fastembed import TextEmbedding
-        from fastembed.common.model_description import ModelSource, PoolingType
-    except ImportError as error:
-        raise PtcError("a local model needs the extra: pip install 'ptc[embeddings]'") from error
+    from fastembed import TextEmbedding
+    from fastembed.common.model_description import ModelSource, PoolingType
+
     if name in (Embeddings().model, _DEFAULT_MODEL_AS_ONNX):
         name = _DEFAULT_MODEL_AS_ONNX
         if all(known["model"] != name for known in TextEmbedding.list_supported_models()):

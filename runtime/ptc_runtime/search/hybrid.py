@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from ptc_runtime.cache import CachedRecord
 from ptc_runtime.errors import PtcError
+from ptc_runtime.extras import install_command
 from ptc_runtime.search.keyword import MAX_QUERY_CHARACTERS, Document, KeywordIndex, Ranking, best
 from ptc_runtime.search.terms import spaced_name
 from ptc_runtime.settings import Embeddings
@@ -108,4 +109,6 @@ class HybridIndex:
 
 
 def _explained(error: Exception) -> str:
+    if isinstance(error, ImportError):
+        return f"hybrid search needs an extra ({error}): {install_command('embeddings')}"
     return str(error) if isinstance(error, PtcError) else f"embedding failed: {str(error)[:300]}"

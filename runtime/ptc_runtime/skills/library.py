@@ -42,12 +42,16 @@ class Listing:
 
     def find(self, name: str) -> Skill | None:
         """By its name in any case, else by its folder's name."""
-        name = name.strip().removeprefix("/").casefold()
+        name = _folded(name).removeprefix("/")
         return self._by_name.get(name) or self._by_folder.get(name)
 
     @cached_property
     def _by_folder(self) -> dict[str, Skill]:
-        return {os.path.basename(s.folder).casefold(): s for s in reversed(self.skills) if s.folder}
+        return {_folded(os.path.basename(s.folder)): s for s in reversed(self.skills) if s.folder}
+
+
+def _folded(name: str) -> str:
+    return "-".join(name.split()).casefold()
 
 
 class SkillSearch:

@@ -89,16 +89,12 @@ class SkillsPlugin(Plugin):
             self._resume(runtime.conversation, listing)
         self._begun = True
         self._invoked |= self._asked_for(prompt or "", listing)
-        wanted = self._messages(listing, [*self._settings.preload, *self._invoked])
+        wanted = self._messages(listing)
         if CATALOGUE in self._sent and not listing.offered:
             wanted.append(Injection(CATALOGUE, "No skills are available any more."))
         fresh = [message for message in wanted if self._sent.get(message.source) != message.text]
         self._sent.update(fresh)
         return fresh
-
-    async def opening(self, runtime: "Runtime") -> Sequence[Injection]:
-        """What another conversation on this runtime, such as a subagent's, starts with."""
-        return self._messages(self._listing or await asyncio.to_thread(self._scan), self._settings.preload)
 
     def forget_context(self) -> None:
         self._sent.clear()
@@ -180,10 +176,10 @@ class SkillsPlugin(Plugin):
                 self._tell(f"/{found.summary.name} was left as text: that skill has user-invocable: false")
         return names
 
-    def _messages(self, listing: Listing, loaded: Sequence[str]) -> list[Injection]:
+    def _messages(self, listing: Listing) -> list[Injection]:
         self._left_out = []
         messages = [Injection(CATALOGUE, self._catalogue(listing))] if listing.offered else []
-        for found in self._named(listing, loaded):
+        for found in self._named(listing, [*self._settings.preload, *self._invoked]):
             try:
                 messages.append(Injection(f"skill:{found.summary.name}", self._open(found)))
             except UnusableFile as error:

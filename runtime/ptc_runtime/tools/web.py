@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -46,6 +47,7 @@ class _SearchReply(msgspec.Struct):
 class WebPlugin(Plugin):
     async def setup(self, runtime: "Runtime") -> None:
         self._runtime = runtime
+        self.converters = asyncio.Semaphore(os.cpu_count() or 1)
         if not runtime.settings.web.searxng_url and runtime.tools.get("web_search") is web_search:
             runtime.remove_tool("web_search")
 
@@ -76,11 +78,12 @@ async def web_fetch(ctx: Context, url: str, raw: bool = False) -> Page:
     """GET a URL as text. HTML becomes Markdown unless raw."""
     from ptc_runtime.web.pages import page_text
 
-    download = await ctx.runtime.state(WebPlugin).fetcher.get(url)
+    plugin = ctx.runtime.state(WebPlugin)
+    download = await plugin.fetcher.get(url)
     if not 200 <= download.status < 300:
         kind: Any = "not_found" if download.status in (404, 410) else "failed"
         raise ToolError(f"{download.url} answered with HTTP {download.status}", kind)
-    text = await asyncio.to_thread(page_text, download, raw)
+    text = await page_text(download, raw, plugin.converters)
     return Page(url=download.url, text=text, truncated=download.truncated)
 
 

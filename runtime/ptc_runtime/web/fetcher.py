@@ -1,6 +1,7 @@
 """GET requests in which every hop is approved, resolved once, checked, and made to that very address."""
 
 import asyncio
+import re
 import socket
 import time
 from collections.abc import Awaitable, Callable
@@ -19,6 +20,7 @@ MAX_REDIRECTS = 5
 MAX_URL_CHARACTERS = 8000
 TIMEOUT = 30
 CONNECT_TIMEOUT = 8
+_HOST = re.compile(r"[a-z\d._:-]+")
 
 
 class Download(NamedTuple):
@@ -45,7 +47,7 @@ class _Target(NamedTuple):
         except (httpx2.InvalidURL, ValueError) as error:
             raise ToolError(f"{text[:200]!r} is not a URL: {error}", "bad_arguments") from error
         port = url.port if url.port is not None else 443 if url.scheme == "https" else 80
-        if url.scheme not in ("http", "https") or not host or not 0 < port < 65536:
+        if url.scheme not in ("http", "https") or not _HOST.fullmatch(host) or not 0 < port < 65536:
             raise ToolError(f"{text[:200]!r} is not an http:// or https:// URL", "bad_arguments")
         return cls(url, host, port)
 

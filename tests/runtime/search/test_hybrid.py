@@ -5,11 +5,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from ptc_runtime.search import embedders
 from ptc_runtime.search.hybrid import HybridIndex
 from ptc_runtime.search.keyword import KeywordIndex
 from ptc_runtime.settings import Embeddings, Settings, Skills
 from ptc_runtime.skills.library import Library
+
+pytest.importorskip("numpy")
 
 DOCUMENTS = [("garage", "Mend a car."), ("kitchen", "Cook a meal."), ("clinic", "See a doctor.")]
 TOPICS = [("car", "automobile"), ("meal", "supper"), ("doctor", "physician")]
@@ -113,11 +114,10 @@ def test_the_old_model_serves_while_the_new_index_is_built(endpoint):
 def test_an_endpoint_that_was_given_up_gets_no_more_queries(endpoint, monkeypatch):
     search(HybridIndex(DOCUMENTS, endpoint.settings(), "key"), "car")
     endpoint.texts.clear()
-    embedders._local_model.cache_clear()
     monkeypatch.setitem(sys.modules, "fastembed", None)
-    names, method, note = search(HybridIndex(DOCUMENTS, Embeddings(), "key"), "car", 30)
+    names, method, note = search(HybridIndex(DOCUMENTS, Embeddings(model="local"), "key"), "car", 30)
     assert (names, method, endpoint.texts) == (["garage"], "keyword-only", [])
-    assert "ptc[embeddings]" in note
+    assert "needs an extra" in note
 
 
 @pytest.mark.slow
