@@ -60,6 +60,15 @@ class Access:
                 self._temp = self._temp or make_temp_folder(self.root)
         return self._temp
 
+    @property
+    def existing_temp(self) -> str | None:
+        """The temp folder, if there is one yet. Set it to adopt a folder, or to None to leave it behind."""
+        return self._temp
+
+    @existing_temp.setter
+    def existing_temp(self, folder: str | None) -> None:
+        self._temp = folder
+
     def allow_reading(self, folder: str | os.PathLike[str]) -> None:
         if (real := os.path.realpath(folder)) not in self.readable:
             self.readable.append(real)

@@ -1,6 +1,6 @@
 """Finds the lines of a file that match a regular expression, in time linear in the file's size."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import re2
 
@@ -8,11 +8,13 @@ from ptc_runtime.errors import ToolError
 
 MAX_PATTERN = 100_000
 
+_STRETCH_BYTES = 1 << 16
 _SPECIAL = frozenset("\\.+*?()|[]{}^$\n")
 
 
 class LineMatcher:
-    def __init__(self, pattern: str) -> None:
+    def __init__(self, pattern: str, check_time: Callable[[], None]) -> None:
+        self._check_time = check_time
         if len(pattern) > MAX_PATTERN:
             raise ToolError(f"A pattern may have at most {MAX_PATTERN} characters", "limit")
         self._literal = None if _SPECIAL.intersection(pattern) else pattern.encode(errors="replace")
@@ -47,5 +49,11 @@ class LineMatcher:
     def _find(self, utf8: bytes, position: int) -> int:
         if self._literal is not None:  # A call into RE2 costs more than searching a small file.
             return utf8.find(self._literal, position)
+        # Linear time can still be long, so a large file is searched in stretches of whole lines.
+        while (end := utf8.find(b"\n", position + _STRETCH_BYTES)) >= 0:
+            self._check_time()
+            if match := self._search(utf8, position, end):
+                return int(match.start())
+            position = end + 1
         match = self._search(utf8, position)
         return -1 if match is None else int(match.start())

@@ -136,7 +136,8 @@ def grep(
     """Lines matching an RE2 regex; (?i) ignores case. `include` is a glob like "*.py"."""
     from ptc_runtime.files.matching import LineMatcher
 
-    search, matcher = _Search(ctx.runtime), LineMatcher(pattern)
+    search = _Search(ctx.runtime)
+    matcher = LineMatcher(pattern, search.deadline.check)
     found: dict[str, list[Match]] = {}
     count = 0
     for shown, data in search.contents(path or ".", include):

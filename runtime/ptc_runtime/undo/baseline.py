@@ -4,6 +4,7 @@ The copy lasts as long as the session runs. Only the contents that a program des
 the journal.
 """
 
+import errno
 import os
 import shutil
 import stat
@@ -22,7 +23,6 @@ from ptc_runtime.undo.states import (
     State,
     absolute,
     current_state,
-    load_state,
     same,
     signature,
     state_of,
@@ -34,6 +34,7 @@ FOLDER = "baseline"
 _BEAT_SECONDS = 0.01
 _RECOPIED_BYTES = 64 << 10
 _PATHS_NAMED = 5
+_REPLACED_MEANWHILE = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ELOOP, errno.EINVAL)
 
 
 class _Entry(NamedTuple):
@@ -70,7 +71,7 @@ class Baseline:
             self._copy_written()
             return
         if not self._entries:
-            self._max_bytes = min(max_bytes, shutil.disk_usage(self._journal.folder).free // 2)
+            self._max_bytes = min(max_bytes, self._journal.free_bytes() // 2)
         self._notify = notify
         self._update(dict(self._differences()))
         self._pulse.start()
@@ -105,7 +106,7 @@ class Baseline:
                     self._entries.pop(path, None)
                 else:
                     state, seen, at, unlisted = stored
-                    self._entries[path] = _Entry(load_state(state), seen and tuple(seen), at, unlisted)  # type: ignore[arg-type]
+                    self._entries[path] = _Entry(State(*state), seen and tuple(seen), at, unlisted)
             self.watching = True
         return last_beat
 
@@ -191,7 +192,9 @@ class Baseline:
         for path, info in sorted(found.items(), key=lambda item: item[1].st_size if item[1] else 0):
             try:
                 entry = info and self._entry(path, info, copy, hash_all)
-            except (FileNotFoundError, NotADirectoryError):
+            except OSError as error:
+                if error.errno not in _REPLACED_MEANWHILE:
+                    raise
                 entry = None
             entries[path] = entry
             if entry and copy and (entry.unlisted or (entry.state.kind == "file" and entry.at is None)):

@@ -3,6 +3,7 @@
 docs/undo.md describes the format.
 """
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -73,6 +74,11 @@ class Journal:
     def add(self, *records: Any) -> None:
         self.start()
         self.lines.add(*records)
+
+    def free_bytes(self) -> int:
+        self.start()
+        disk = os.statvfs(self.folder)
+        return disk.f_bavail * disk.f_frsize
 
     def has(self, content: str) -> bool:
         return content in self._saved

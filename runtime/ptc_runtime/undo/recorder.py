@@ -27,6 +27,8 @@ from ptc_runtime.undo.states import (
 
 # For diffs that outlast later edits, the final contents of this many small files are saved too.
 _FINAL_FILES, _FINAL_BYTES = 1000, 128 << 10
+# A copy that can't fit is refused before it has filled the disk.
+_CHECKED_FROM_BYTES = 16 << 20
 
 
 class _Known(NamedTuple):
@@ -175,6 +177,8 @@ class Recorder:
         if if_new and (known := self._known.get(real)) and known.signature == signature(info):
             return known.state
         try:
+            if info.st_size > _CHECKED_FROM_BYTES and info.st_size > self.journal.free_bytes():
+                raise os_error(errno.ENOSPC)
             copy = self.journal.save(self.disk.blocks(real))
         except OSError as error:
             if or_unreadable and error.errno == errno.EACCES:

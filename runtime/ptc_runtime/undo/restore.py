@@ -11,6 +11,8 @@ from ptc_runtime.undo.states import Change, State, absolute, current_state, rela
 
 Contents = Callable[[str, State], Iterator[bytes] | None]
 
+_NO_COPY = "there is no copy of it"
+
 
 class Plan:
     """What can be done of `wanted`, each going from its `before` to its `after`.
@@ -40,6 +42,8 @@ class Plan:
                 self._consider(change)
             except OSError as error:
                 self.conflicts[change.path] = str(error.strerror)
+        if not force and _NO_COPY in self.conflicts.values():
+            self._keep_new_files()
         self._keep_occupied_folders()
         self._drop_homeless()
         self.steps = [self._steps[real] for real in sorted(self._steps)]
@@ -83,13 +87,21 @@ class Plan:
             self.conflicts[path] = "deleted since" if now is None else "changed since"
         elif not self._force and path in self._doubted:
             self.conflicts[path] = "changed at a time when it may have been by someone else"
+        elif wanted is not None and wanted.kind == "other":
+            self.conflicts[path] = "a FIFO, socket or device can't be restored"
         elif wanted is not None and not same_content(now, wanted) and not self._can_make(path, wanted):
-            self.conflicts[path] = "there is no copy of it"
+            self.conflicts[path] = _NO_COPY
         else:
             self._steps[real] = Change(path, now, wanted)
 
     def _can_make(self, path: str, state: State) -> bool:
-        return self._contents(path, state) is not None if state.kind == "file" else state.kind != "other"
+        return state.kind != "file" or self._contents(path, state) is not None
+
+    def _keep_new_files(self) -> None:
+        """A file that can't be brought back may live on in a new one, moved or compressed."""
+        for real, (_, now, wanted) in list(self._steps.items()):
+            if wanted is None and now is not None and now.kind == "file":
+                self._drop(real, "may hold what there is no copy of")
 
     def _keep_occupied_folders(self) -> None:
         for real, (_, now, wanted) in sorted(self._steps.items(), reverse=True):
@@ -138,5 +150,5 @@ def _verified(blocks: Iterable[bytes], path: str, state: State) -> Iterator[byte
     for block in blocks:
         hashes += chunk_hashes(block)
         yield block
-    if combine(hashes) != state.content:
+    if state.content and combine(hashes) != state.content:
         raise os_error(errno.EIO, path, "The stored copy is damaged")

@@ -10,9 +10,11 @@ from ptc_runtime.files.disk import Disk
 
 Signature = tuple[int, ...]
 
+MAX_HASHED_BYTES = 1 << 30
+
 
 class State(NamedTuple):
-    """`content` is a file's digest, or "" if it could not be read; for a symlink, its target."""
+    """`content` is a symlink's target or a file's digest. Without one, size and time stand in for it."""
 
     kind: str
     mode: int
@@ -69,7 +71,8 @@ def current_state(disk: Disk, real: str) -> State | None:
     if (info := disk.find(real)) is None:
         return None
     try:
-        content = combine(hashes_of(disk.blocks(real))) if stat.S_ISREG(info.st_mode) else ""
+        hashable = stat.S_ISREG(info.st_mode) and info.st_size <= MAX_HASHED_BYTES
+        content = combine(hashes_of(disk.blocks(real))) if hashable else ""
     except PermissionError:
         content = ""
     return state_of(disk, real, info, content)

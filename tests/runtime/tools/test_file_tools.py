@@ -156,6 +156,11 @@ def test_grep_agrees_with_re_line_by_line(text, pattern):
         assert [(match["line"], match["text"]) for match in grep(context(root), pattern)] == expected
 
 
+def test_grep_counts_lines_through_a_large_file(ctx, workspace):
+    plant(workspace, {"f": b"".join(b"%d\n" % number for number in range(1, 100_001))})
+    assert [match["line"] for match in grep(ctx, r"^\d+0000$|^$")] == list(range(10_000, 100_001, 10_000))
+
+
 def test_grep_takes_a_path_and_an_include(ctx, workspace):
     plant(workspace, dict.fromkeys(TREE, b"x"))
 

@@ -112,11 +112,25 @@ def test_what_the_baseline_leaves_out_is_said_before_the_program_starts(bench, r
     workspace.before_program()
     assert len(bench.notices) == 1
     assert "huge" in bench.notices[0]
-    (root / "huge").unlink()
+    (root / "huge").rename(root / "moved")
     (root / "a").unlink()
     workspace.close()
-    assert bench.undo(session)[0] == {"huge": "there is no copy of it"}
-    assert texts(root) == ORIGINAL
+    assert bench.undo(session)[0] == {
+        "huge": "there is no copy of it",
+        "moved": "may hold what there is no copy of",
+    }
+    assert texts(root) == ORIGINAL | {"moved": "\0" * 1_100_000}
+
+
+def test_an_enormous_file_is_neither_hashed_nor_copied(bench, root):
+    workspace, _ = bench.recording(root)
+    workspace.before_program()
+    os.truncate(root / "a", 1 << 43)
+    workspace.after_run()
+    with pytest.raises(OSError, match="undo copy"):
+        workspace.unlink("a")
+    workspace.close()
+    (root / "a").unlink()
 
 
 def test_appends_cost_no_copies_and_every_version_can_be_had(bench, root):
