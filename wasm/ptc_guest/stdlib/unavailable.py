@@ -1,6 +1,8 @@
 """What a script cannot have: says why, and what to use."""
 
 import errno
+import os
+import signal
 import socket
 import sys
 from collections.abc import Sequence
@@ -43,6 +45,21 @@ _REASONS = {
     "nest_asyncio": "it is not needed, since asyncio.run() and top-level await both work",
 }
 _REASON_FOR = {name: reason for names, reason in _REASONS.items() for name in names.split()}
+
+_MISSING_FUNCTIONS = {
+    os: ("fork forkpty kill killpg waitpid execv execvp", "use subprocess or multiprocessing"),
+    signal: ("alarm setitimer pause", "use asyncio.timeout(), or a deadline on time.monotonic()"),
+}
+
+
+def _explain_missing(module: ModuleType, names: str, advice: str) -> None:
+    def missing(name: str) -> NoReturn:
+        reason = f": the sandbox lacks it; {advice}" if name in names.split() else ""
+        raise AttributeError(
+            f"module {module.__name__!r} has no attribute {name!r}{reason}", name=name, obj=module
+        )
+
+    vars(module)["__getattr__"] = missing
 
 
 class _ExplainingFinder:
@@ -91,4 +108,6 @@ def _explain_https(request: Any) -> None:
 def install() -> None:
     sys.meta_path.append(_ExplainingFinder())
     _close_network()
+    for module, (names, advice) in _MISSING_FUNCTIONS.items():
+        _explain_missing(module, names, advice)
     on_import("urllib.request", _explain_https)

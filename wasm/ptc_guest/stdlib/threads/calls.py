@@ -14,6 +14,7 @@ from types import coroutine as awaitable
 from typing import Any, TypeVar
 
 from ptc_guest.stdlib.threads import scheduler, twins
+from ptc_guest.stdlib.threads.rewrite import ITEM
 from ptc_guest.stdlib.threads.scheduler import WAITING, suspend
 
 __all__ = ["WAITING", "suspend"]
@@ -124,6 +125,15 @@ def finish(result: Any) -> Any:
 async def settle(result: Any) -> Any:
     """The outcome of a call to something picked, for `finish`."""
     return take() if is_done(result) else await take()
+
+
+def without_item(names: Any) -> Any:
+    """What `locals()` or `dir()` gave, as the plain function would have had it."""
+    if type(names) is dict:
+        names.pop(ITEM, None)
+    elif type(names) is list and ITEM in names:
+        names.remove(ITEM)
+    return names
 
 
 async def take_turns() -> None:

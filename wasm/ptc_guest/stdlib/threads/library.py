@@ -22,9 +22,10 @@ _WAITING_FUNCTIONS = {
     "asyncio.base_events": "BaseEventLoop.run_forever BaseEventLoop.run_until_complete",
     "asyncio.runners": "Runner.run run",
     "logging.handlers": "QueueListener._monitor QueueListener.dequeue QueueListener.stop",
+    "subprocess": "call check_call check_output getoutput getstatusoutput run",
     "sched": "scheduler.run",
     "ptc_guest.loop": "run",
-    "ptc_guest.link": "call",
+    "ptc_guest.stdlib.processes.popen": "Popen.communicate Popen.wait",
     "ptc_guest.stdlib.threads.pool": """AsyncResult.get AsyncResult.wait Pool.apply Pool.join
         Pool.map Pool.starmap _become_process _run_pickled""",
     "ptc_guest.stdlib.threads.processes": """Connection.poll Connection.recv Process._run_apart
@@ -43,11 +44,6 @@ def _read(module: str) -> str:
 
 # Read now: later there are no files, or only the workspace's.
 _sources = {module: _read(module) for module in _WAITING_FUNCTIONS}
-
-
-def is_library(namespace: dict[str, Any]) -> bool:
-    package = str(namespace.get("__name__")).partition(".")[0]
-    return package == "ptc_guest" or package in sys.stdlib_module_names
 
 
 def source_for(module: str, qualified_name: str) -> str | None:

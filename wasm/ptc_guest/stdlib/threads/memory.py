@@ -3,10 +3,11 @@
 import copy
 import gc
 import sys
-from types import FunctionType
+from collections.abc import Iterator
+from types import CodeType, FunctionType
 from typing import Any
 
-from ptc_guest.stdlib.threads import scheduler, twins
+from ptc_guest.stdlib.threads import scheduler
 from ptc_guest.stdlib.threads.scheduler import Strand
 
 
@@ -29,14 +30,21 @@ def current_process() -> Any:
 def fork(process: Any, *carried: Any) -> list[Any]:
     """Make the current thread a process of its own. Returns its copies of what it carries over."""
     namespace = vars(sys.modules["__main__"])
-    functions = [f.__code__ for f in gc.get_referrers(namespace) if type(f) is FunctionType]
-    used = {name for outer in functions for code in (outer, *twins.nested(outer)) for name in code.co_names}
+    functions = [f for f in gc.get_referrers(namespace) if type(f) is FunctionType]
+    used = {name for function in functions for name in _names_in(function.__code__)}
     copies: dict[int, Any] = {}
     variables = {name: _copy(value, copies) if name in used else value for name, value in namespace.items()}
     strand = scheduler.stack[-1]
     parent, strand.memory = strand.memory, Memory(process, variables)
     _exchange(parent or _first, strand.memory)
     return [_copy(value, copies) for value in carried]
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)
 
 
 def _copy(value: Any, copies: dict[int, Any]) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 # Stands for the `calls` module, which takes this constant's place in the compiled code.
 HELPERS = "<resumable calls>"
 
-_ITEM = ".item"
+ITEM = ".item"  # the one variable that a twin adds
 # Built-ins that cannot be made to pause. Calling them directly saves time.
 _PLAIN_BUILTINS = frozenset(
     """abs all any bool bytes chr dict divmod enumerate float format frozenset getattr hasattr hash id int
@@ -51,7 +51,7 @@ def _is_plain(node: ast.expr) -> bool:
 
 def _item_is(operator: ast.cmpop) -> ast.expr:
     waiting = ast.Attribute(ast.Constant(HELPERS), "WAITING", ast.Load())
-    return ast.Compare(ast.Name(_ITEM, ast.Load()), [operator], [waiting])
+    return ast.Compare(ast.Name(ITEM, ast.Load()), [operator], [waiting])
 
 
 class _Rewriter(ast.NodeTransformer):
@@ -77,6 +77,8 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if is_plain:
             return node
+        if isinstance(node.func, ast.Name) and node.func.id in ("locals", "vars", "dir") and not node.args:
+            return _helper("without_item", node)
         self.may_wait |= not is_recursive
         # The call itself stays in this frame, where tracebacks and logging look for it.
         node.func = _helper("pick", node.func)
@@ -104,9 +106,9 @@ class _Rewriter(ast.NodeTransformer):
         if not is_plain:
             self.may_wait = True
             pause: list[ast.stmt] = [ast.Expr(ast.Await(_helper("suspend"))), ast.Continue()]
-            bind = ast.Assign([node.target], ast.Name(_ITEM, ast.Load()))
+            bind = ast.Assign([node.target], ast.Name(ITEM, ast.Load()))
             node.body[:0] = [ast.If(_item_is(ast.Is()), pause, []), ast.copy_location(bind, node.target)]
-            node.target, node.iter = ast.Name(_ITEM, ast.Store()), _helper("watch", node.iter)
+            node.target, node.iter = ast.Name(ITEM, ast.Store()), _helper("watch", node.iter)
         return node
 
     def _visit_comprehension(self, node: ast.ListComp | ast.SetComp | ast.DictComp) -> ast.expr:
@@ -117,9 +119,9 @@ class _Rewriter(ast.NodeTransformer):
             first = node.generators[0]
             has_come = ast.BoolOp(ast.Or(), [_item_is(ast.IsNot()), ast.Await(_helper("suspend"))])
             items = ast.comprehension(
-                ast.Name(_ITEM, ast.Store()), _helper("watch", first.iter), [has_come], 0
+                ast.Name(ITEM, ast.Store()), _helper("watch", first.iter), [has_come], 0
             )
-            first.iter = ast.List([ast.Name(_ITEM, ast.Load())], ast.Load())
+            first.iter = ast.List([ast.Name(ITEM, ast.Load())], ast.Load())
             node.generators.insert(0, items)
         return node
 

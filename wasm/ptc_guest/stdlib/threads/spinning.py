@@ -5,7 +5,8 @@ import sys
 from types import CodeType
 from typing import Any
 
-from ptc_guest.stdlib.threads import calls, library, scheduler
+from ptc_guest.stdlib.callers import is_library
+from ptc_guest.stdlib.threads import calls, scheduler
 
 _TOOL = 4  # one of the ids that Python leaves unassigned
 _monitoring: Any = getattr(sys, "monitoring", None)
@@ -20,7 +21,7 @@ def _on_jump(code: CodeType, source: int, target: int) -> Any:
     if not scheduler.alive:
         _monitoring.set_events(_TOOL, 0)
         return None
-    if target > source or calls.is_twin(code) or library.is_library(sys._getframe(1).f_globals):
+    if target > source or calls.is_twin(code) or is_library(sys._getframe(1).f_globals):
         return _monitoring.DISABLE
     while code.co_code[target] == opcode.EXTENDED_ARG:
         target += 2

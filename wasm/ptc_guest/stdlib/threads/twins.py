@@ -6,24 +6,23 @@ import ast
 import functools
 import linecache
 import warnings
-from collections.abc import Iterator
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_ITERABLE_COROUTINE
 from types import CodeType, ModuleType
 from typing import Any
 
 from ptc_guest import script
+from ptc_guest.stdlib import callers
 from ptc_guest.stdlib.threads import library
 from ptc_guest.stdlib.threads.rewrite import HELPERS, make_resumable
 
-_SEE_THEIR_FRAME = frozenset({"locals", "vars", "dir"})
 _ASYNC = CO_COROUTINE | CO_ASYNC_GENERATOR | CO_ITERABLE_COROUTINE
 
 
 def compile_twin(code: CodeType, namespace: dict[str, Any], helpers: ModuleType) -> CodeType | None:
     """None where the function never waits, or its exact source is not to be had."""
-    if code.co_flags & _ASYNC or _SEE_THEIR_FRAME.intersection(code.co_names):
+    if code.co_flags & _ASYNC:
         return None
-    is_library = library.is_library(namespace)
+    is_library = callers.is_library(namespace)
     if is_library:
         source = library.source_for(namespace["__name__"], code.co_qualname)
     else:
@@ -85,18 +84,14 @@ def _compile_like(code: CodeType, definition: ast.stmt, preamble: list[ast.stmt]
     outermost.body = [ast.Global([scopes[0].removesuffix("()")]), statement]
     module = ast.fix_missing_locations(ast.Module([*preamble, outermost], []))
     flags = code.co_flags & __future__.annotations.compiler_flag
-    compiled = compile(module, code.co_filename, "exec", flags, dont_inherit=True)
-    found = next((c for c in nested(compiled) if c.co_qualname == code.co_qualname), None)
-    if found is None or not set(found.co_freevars) <= set(code.co_freevars):
-        raise SyntaxError("the function's scopes could not be rebuilt")
-    return found
-
-
-def nested(code: CodeType) -> Iterator[CodeType]:
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield constant
-            yield from nested(constant)
+    compiled: CodeType = compile(module, code.co_filename, "exec", flags, dont_inherit=True)
+    for name in (outermost.name, *(scope.removesuffix("()") for scope in scopes)):
+        # The last of its name, since a lambda's default values come before it.
+        named = [c for c in compiled.co_consts if isinstance(c, CodeType) and c.co_name == name]
+        if not named:
+            raise SyntaxError("the function's scopes could not be rebuilt")
+        compiled = named[-1]
+    return compiled
 
 
 def _bind_helpers(code: CodeType, helpers: ModuleType) -> CodeType:
