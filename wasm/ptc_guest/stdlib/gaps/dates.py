@@ -7,7 +7,7 @@ from typing import Any
 
 _DIRECTIVE = re.compile(r"%([-_0^#]*)(\d*)[EO]?(.?)", re.DOTALL)
 _KNOWN = frozenset("aAbBcCdDeFgGhHIjmMnprRsStTuUVwWxXyYzZ%")
-_HOURS = {"k": "_H", "l": "_I"}
+_HOURS = {"k": "H", "l": "I"}
 
 
 def install() -> None:
@@ -16,8 +16,7 @@ def install() -> None:
     def expand(directive: re.Match[str], moment: Any) -> str:
         flags, width, letter = directive.groups()
         if letter in _HOURS:
-            default, letter = _HOURS[letter]
-            flags = default + flags
+            flags, letter = "_" + flags, _HOURS[letter]
         if letter not in _KNOWN and letter != "P":
             return directive[0]
         text = format_in_c("%p", moment).lower() if letter == "P" else format_in_c(f"%{letter}", moment)

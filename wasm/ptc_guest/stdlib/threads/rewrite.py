@@ -20,6 +20,7 @@ _NESTED_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambd
 def make_resumable(function: ast.FunctionDef | ast.Lambda, name: str, preempt: bool) -> ast.stmt | None:
     """The twin's definition, or None where the function has no place to wait."""
     function = copy.deepcopy(function)
+    body: list[ast.stmt]
     body = [ast.Return(function.body)] if isinstance(function, ast.Lambda) else function.body
     rewriter = _Rewriter(name, preempt)
     body = [rewriter.visit(statement) for statement in body]

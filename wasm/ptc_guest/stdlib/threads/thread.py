@@ -2,7 +2,6 @@
 
 import _thread
 import _threading_local
-import functools
 import itertools
 import sys
 import threading
@@ -125,7 +124,6 @@ def _start_new_thread(function: Any, args: tuple[Any, ...], kwargs: Any = None) 
     return thread.ident
 
 
-@functools.wraps(_submit)
 def submit(self: Any, fn: Any, /, *args: Any, **kwargs: Any) -> Future[Any]:
     # A new worker first runs once the executor's locks are free, since its job may submit another.
     me = scheduler.stack[-1]

@@ -36,7 +36,7 @@ def compile_twin(code: CodeType, namespace: dict[str, Any], helpers: ModuleType)
             for node in functions.get((code.co_name, code.co_firstlineno), ()):
                 if is_library or _is_source_of(code, node, imports):
                     twin = make_resumable(node, code.co_name, preempt=not is_library)
-                    return twin and _bind_helpers(_compile_like(code, twin, []), helpers)
+                    return _bind_helpers(_compile_like(code, twin, []), helpers) if twin else None
     except SyntaxError:
         pass
     return None
