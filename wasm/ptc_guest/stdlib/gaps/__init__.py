@@ -2,7 +2,7 @@
 
 import sys
 
-from ptc_guest.stdlib.gaps import dates, exit_handlers, key_derivation, machine, sources
+from ptc_guest.stdlib.gaps import dates, exit_handlers, key_derivation, machine, sources, word_size
 
 
 def install() -> None:
@@ -11,6 +11,7 @@ def install() -> None:
     if sys.platform in ("wasi", "emscripten"):
         dates.install()
         machine.install()
+        word_size.install()
 
 
 def end_run() -> None:

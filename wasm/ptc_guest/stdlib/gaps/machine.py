@@ -1,31 +1,30 @@
 """Answers about the machine and its user. They say nothing of the host."""
 
-import csv
+import errno
 import os
+import posixpath
 import signal
 import socket
-import sys
-from typing import Any
+from typing import Any, NoReturn
 
-from ptc_guest.stdlib.callers import is_called_by_library
 from ptc_guest.stdlib.on_import import on_import
 
 _NAME = "sandbox"
 _CPUS = 4  # what pools are sized by, so enough for their jobs to overlap
 _ID = 1000
-_WORD_MAX = sys.maxsize
-_field_size_limit = csv.field_size_limit
+_LOCALES = ("", "C", "POSIX", "C.UTF-8", "C.UTF8")
+_expanduser = posixpath.expanduser
 
 
-def _sys_attribute(name: str) -> Any:
-    # Scripts use sys.maxsize as a number above any other; the library passes it to C.
-    if name == "maxsize":
-        return _WORD_MAX if is_called_by_library() else 2**63 - 1
-    raise AttributeError(f"module 'sys' has no attribute {name!r}")
+def expanduser(path: Any) -> Any:
+    expanded = _expanduser(path)
+    if isinstance(expanded, str) and expanded.partition("/")[0] == "~":
+        return f"/home/{_NAME}{expanded[1:]}"
+    return expanded
 
 
-def field_size_limit(*new_limit: int) -> int:
-    return _field_size_limit(*(min(limit, _WORD_MAX) for limit in new_limit))
+def _no_terminal(fd: int = 1, /) -> NoReturn:
+    raise OSError(errno.ENOTTY, os.strerror(errno.ENOTTY))
 
 
 def _constant(value: object) -> Any:
@@ -33,9 +32,9 @@ def _constant(value: object) -> Any:
 
 
 def install() -> None:
-    del sys.maxsize
-    vars(sys)["__getattr__"] = _sys_attribute
-    csv.field_size_limit = field_size_limit  # type: ignore[assignment]
+    posixpath.expanduser = expanduser
+    vars(os).setdefault("get_terminal_size", _no_terminal)
+    on_import("locale", _adjust_locale)
     for name in ("getuid", "geteuid", "getgid", "getegid"):
         vars(os).setdefault(name, _constant(_ID))
     vars(os).update(cpu_count=_constant(_CPUS), process_cpu_count=_constant(_CPUS))
@@ -47,6 +46,20 @@ def install() -> None:
     on_import("uuid", lambda uuid: uuid._GETTERS.clear())
     on_import("platform", _adjust_platform)
     vars(signal).setdefault("SIGKILL", 9)
+
+
+def _adjust_locale(locale: Any) -> None:
+    set_in_c = locale._setlocale
+
+    # The guest's C library accepts any name, and goes on formatting as before.
+    def setlocale(category: int, name: str | None = None) -> Any:
+        if name is not None and name.upper() not in _LOCALES and name != set_in_c(category):
+            error = locale.Error("unsupported locale setting")
+            error.add_note("Only the C locale is installed; f'{number:,.2f}' groups digits without one.")
+            raise error
+        return set_in_c(category, name)
+
+    locale._setlocale = setlocale
 
 
 def _adjust_platform(platform: Any) -> None:

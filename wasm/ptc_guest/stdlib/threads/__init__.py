@@ -41,7 +41,7 @@ def install() -> None:
 
 
 def begin_run(setup: dict[str, Any]) -> None:
-    thread.cwd = setup["cwd"]
+    thread.run_setup = setup
 
 
 def end_run() -> None:

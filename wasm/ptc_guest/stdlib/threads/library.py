@@ -26,6 +26,7 @@ _WAITING_FUNCTIONS = {
     "sched": "scheduler.run",
     "ptc_guest.loop": "run",
     "ptc_guest.stdlib.processes.popen": "Popen.communicate Popen.wait",
+    "ptc_guest.stdlib.processes.program": "Program.wait",
     "ptc_guest.stdlib.threads.pool": """AsyncResult.get AsyncResult.wait Pool.apply Pool.join
         Pool.map Pool.starmap _become_process _run_pickled""",
     "ptc_guest.stdlib.threads.processes": """Connection.poll Connection.recv Process._run_apart

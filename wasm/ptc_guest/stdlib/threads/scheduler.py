@@ -24,6 +24,7 @@ T = TypeVar("T")
 WAITING: Any = object()
 
 _SHORTEST_WAIT = 1e-4  # so that a loop around sleep(0) moves the virtual clock
+_A_READING = 1e-7  # so that a loop that waits for a deadline to be past gets there
 _OVERDUE = 0.25  # how far real time may run ahead of the virtual order
 _CHECKS_A_SLICE = 160
 _STARVED_WAITS, _STARVED_SECONDS = 5, 5.0
@@ -86,6 +87,8 @@ _failure: Abandoned | None = None
 
 
 def virtual_time() -> float:
+    global _virtual_now
+    _virtual_now += _A_READING
     return _virtual_now
 
 

@@ -3,6 +3,7 @@
 import _thread
 import _threading_local
 import itertools
+import math
 import sys
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,6 +17,7 @@ from ptc_guest.stdlib.threads.locks import Lock
 from ptc_guest.stdlib.threads.scheduler import Strand, Waiter
 
 MAX_THREADS = 10_000
+_GRACE_AFTER_FAILURE = 1.0
 
 _internals: Any = threading
 _submit = ThreadPoolExecutor.submit
@@ -26,7 +28,7 @@ _unfinished_jobs: set[Future[Any]] = set()
 # The workers that the `submit` in progress has started, by the strand that called it.
 _new_workers: dict[Strand, list[Strand]] = {}
 _end_of_run: Waiter | None = None
-cwd: str | None = None
+run_setup: dict[str, Any] = {}
 
 
 def get_ident() -> int:
@@ -111,7 +113,7 @@ def _describe(self: Any) -> str:
 
 
 def report(heading: str, error: BaseException) -> None:
-    sys.stderr.write(f"{heading}:\n{failure.describe(error, 'exception', cwd)['traceback']}")
+    sys.stderr.write(f"{heading}:\n{failure.describe(error, 'exception', run_setup['cwd'])['traceback']}")
 
 
 def _print_exception(args: Any) -> None:
@@ -154,21 +156,32 @@ def _started_threads() -> list[Any]:
     return [_internals._active[ident] for ident in scheduler.alive]
 
 
+def _is_work_left() -> bool:
+    return not scheduler.is_at_rest() and (
+        bool(_unfinished_jobs) or any(not (t.daemon or t._is_pool_worker) for t in _started_threads())
+    )
+
+
 def end_run() -> None:
     """Wait for threads as the end of a process does. Idle ones stay, for the next script to use."""
     global _end_of_run
+    # A script that failed may not have told its threads to stop, and its error must not become a timeout.
+    patience = _GRACE_AFTER_FAILURE if run_setup.get("failed") else math.inf
+    deadline = scheduler.virtual_time() + patience
+    gave_up = False
     try:
-        while not scheduler.is_at_rest() and (
-            _unfinished_jobs or any(not (t.daemon or t._is_pool_worker) for t in _started_threads())
-        ):
+        while not gave_up and _is_work_left():
             _end_of_run = Waiter()
-            scheduler.drive(scheduler.wait(_end_of_run, None))
+            timeout = None if patience == math.inf else deadline - scheduler.virtual_time()
+            gave_up = not scheduler.drive(scheduler.wait(_end_of_run, timeout))
     except scheduler.Deadlock:
         pass
     finally:
         _end_of_run = None
+        if gave_up:
+            sys.stderr.write("Warning: threads that were still running after the error were stopped.\n")
         for thread in _started_threads():
-            if thread.daemon:
+            if thread.daemon or gave_up:
                 stop(thread)
         if not scheduler.alive:
             _unfinished_jobs.clear()

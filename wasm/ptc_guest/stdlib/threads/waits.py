@@ -1,19 +1,16 @@
-"""The waits other than locks: sleeping, a program, and an event loop with nothing to do."""
+"""The waits other than locks: sleeping, and an event loop with nothing to do."""
 
 import asyncio
 import sys
 import time
 from asyncio import events, tasks
-from subprocess import TimeoutExpired
 from typing import Any
 
 from ptc_guest import loop
-from ptc_guest.stdlib.processes.program import Program
 from ptc_guest.stdlib.threads import scheduler
 from ptc_guest.stdlib.threads.calls import take_turns, twin_of
 from ptc_guest.stdlib.threads.scheduler import Strand, Waiter
 
-_wait_alone = Program.wait
 _alarm: asyncio.TimerHandle | None = None
 
 
@@ -29,29 +26,6 @@ async def _sleep(seconds: float, /) -> None:
     if not seconds >= 0:
         raise ValueError("sleep length must be non-negative")
     await scheduler.wait(Waiter(), seconds)
-
-
-def _wait_for_program(self: Program, timeout: float | None = None) -> int:
-    return scheduler.drive(_await_program(self, timeout)) if scheduler.alive else _wait_alone(self, timeout)
-
-
-@twin_of(_wait_for_program)
-async def _await_program(self: Program, timeout: float | None = None) -> int:
-    if self.starts_when_awaited and not self.started:
-        self.start(timeout)
-        timeout = None  # the host keeps it
-    self.start()
-    if self._answer is None:
-        waiter, earlier = Waiter(), self.on_end or _nothing
-
-        def on_end() -> None:
-            earlier()
-            scheduler.wake(waiter)
-
-        self.on_end = on_end
-        if not await scheduler.wait(waiter, timeout):
-            raise TimeoutExpired(self.args, timeout or 0)
-    return _wait_alone(self)
 
 
 def _nothing() -> None:
@@ -115,6 +89,5 @@ def _swap_event_loop(leaving: Strand, entering: Strand) -> None:
 
 def install() -> None:
     time.sleep = staticmethod(sleep)  # type: ignore[assignment]
-    Program.wait = _wait_for_program  # type: ignore[method-assign]
     loop.when_idle.append(_run_threads_beside_the_loop)
     scheduler.on_switch.append(_swap_event_loop)
