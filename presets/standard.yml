@@ -14,3 +14,8 @@ tools:
   - skill
   - web_fetch
   - web_search
+  - todo
+  - goal
+  - exit_plan_mode
+  - ask_user
+  - present

@@ -38,6 +38,14 @@ def shared_data():
     return SHARED_DATA
 
 
+@pytest.fixture(
+    scope="module", params=["wasm", "restricted", pytest.param("pyodide", marks=pytest.mark.slow)]
+)
+def backend(request):
+    pytest.importorskip(f"ptc_sandbox.backends.{request.param}")
+    return request.param
+
+
 @pytest.fixture
 def workspace(tmp_path):
     folder = tmp_path / "workspace"

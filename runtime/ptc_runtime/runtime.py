@@ -40,6 +40,8 @@ _NOTICES_KEPT = 50
 class Runtime:
     """`root` is the runtime itself, or for a subagent that of the session's first agent."""
 
+    _mode: Mode
+
     def __init__(
         self,
         settings: Settings,
@@ -177,7 +179,7 @@ class Runtime:
             if kind not in self._state:
                 for plugin in self.root.plugins:
                     if isinstance(plugin, kind):
-                        return plugin
+                        return plugin  # type: ignore[return-value]
                 self._state[kind] = kind(self.root)
             return self._state[kind]  # type: ignore[no-any-return]
 

@@ -100,7 +100,7 @@ class TypedFunction:
         parsed = docstring_parser.parse(text)
         if not parsed.params:
             return text, {}
-        returns = parsed.returns and parsed.returns.description and f"Returns: {parsed.returns.description}"
+        returns = f"Returns: {parsed.returns.description}" if parsed.returns else ""
         description = "\n".join(filter(None, [(parsed.description or "").strip(), returns]))
         return description, {p.arg_name: " ".join((p.description or "").split()) for p in parsed.params}
 

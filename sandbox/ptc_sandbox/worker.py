@@ -93,6 +93,7 @@ class Worker:
         flags = socket.MSG_DONTWAIT | socket.MSG_CMSG_CLOEXEC
         message, extras, _, _ = self._control.recvmsg(MESSAGE.size, socket.CMSG_LEN(4), flags)
         connection = socket.socket(fileno=struct.unpack("i", extras[0][2])[0]) if extras else None
+        kind: int | None
         kind, runs = MESSAGE.unpack(message) if len(message) == MESSAGE.size else (None, 0)
         if connection and kind == forkserver.HELLO and not self._pid:
             credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)

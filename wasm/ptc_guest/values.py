@@ -97,7 +97,7 @@ def simplify(value: Any) -> Any:
             return getattr(value, method)()
     for kind, (_, take_apart, build) in SCALARS.items():
         if isinstance(value, kind):
-            return kind(value) if kind in (int, float) else build(*take_apart(value))
+            return kind(value) if kind in (int, float) else build(*take_apart(value))  # type: ignore[call-overload, arg-type]
     for family, plain in ((Mapping, dict), (tuple, tuple), (set | frozenset, set), (Set, list)):
         if isinstance(value, family):
             return plain(value)
