@@ -11,6 +11,7 @@ from ptc.owner import Folder, RuntimeOwner
 from ptc_runtime.background import wait_for
 from ptc_runtime.errors import PtcError
 from ptc_runtime.gate.rules import Policy
+from ptc_runtime.news import News
 from ptc_runtime.person import Asker
 from ptc_runtime.scripts.result import Result
 from ptc_runtime.settings import Limits, Mode, Rule, Settings
@@ -111,7 +112,7 @@ class Sandbox(RuntimeOwner):
     async def ahandle(self, arguments: str | dict[str, Any]) -> str:
         await self._open()
         (text,) = await self._presentation.answer([self._presentation.admit("run_code", arguments)])
-        return "\n".join([text, *(f"Notice: {notice}" for notice in self.runtime.take_notices())])
+        return "\n".join([text, *await self.runtime.state(News).take()])
 
     @property
     def _presentation(self) -> Presentation:

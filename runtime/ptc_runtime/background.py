@@ -68,7 +68,7 @@ def on_thread(function: Callable[..., T], *args: Any) -> "asyncio.Future[T]":
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine on ptc's own event loop. Ctrl-C cancels it, and is raised once it has cleaned up."""
-    loop = _own_loop()
+    loop = own_loop()
     if asyncio._get_running_loop() is loop:
         work.close()
         raise PtcError("An async tool can't use ptc's sync API. Use `async with` and `await ....arun()`.")
@@ -90,7 +90,7 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
     return tasks[0].result()
 
 
-def _own_loop() -> asyncio.AbstractEventLoop:
+def own_loop() -> asyncio.AbstractEventLoop:
     global _loop
     with _lock:
         if _loop is None:
@@ -106,3 +106,6 @@ def _forget_threads() -> None:
 
 
 os.register_at_fork(after_in_child=_forget_threads)
+
+
+_own_loop = own_loop

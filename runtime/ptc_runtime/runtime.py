@@ -252,6 +252,11 @@ class Runtime:
 
     def find(self, name: str) -> Tool:
         found = self.tools.get(name) or self._spellings().get(name)
+        if found is None and name in (
+            "search_tools",
+            "describe_tools",
+        ):  # there even where no prompt needs them
+            found = next(t for t in load_plugin("ptc_runtime.tools.discovery").tools if t.name == name)
         if found is None:
             raise unknown_tool(name, self.tools)
         return found

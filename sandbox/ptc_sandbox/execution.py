@@ -62,6 +62,10 @@ class Execution:
         self._channel.send(results)
         self._deadline = monotonic() + self._unspent
 
+    def allow(self, seconds: float) -> None:
+        """Start the script's time afresh, as after a replay."""
+        self._unspent, self._deadline = seconds, monotonic() + seconds
+
     async def sleep(self, seconds: float) -> None:
         """Let time pass on the script's own account."""
         if await readable(self._channel.connection, min(seconds, self._unspent)):

@@ -73,6 +73,7 @@ class Kernel:
             return None, failure.describe(error, kind, setup["cwd"])
 
     def _finish(self, setup: dict[str, Any], error: dict[str, Any] | None) -> dict[str, Any] | None:
+        setup["failed"] = error is not None
         for end in self._endings:
             try:
                 end()

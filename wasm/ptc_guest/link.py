@@ -142,6 +142,8 @@ def take_turn(wait: float | None, kind: int = frames.TURN) -> None:
     for ticket, ok, value in settled:
         if settle := waiting.pop(ticket, None):
             settle(ok, value if ok else ToolError(*value))
+        elif not ticket:  # A replay sends the next turn's clock readings as ticket 0.
+            clock.play(value)
 
 
 def send_output(kind: int, data: bytes) -> None:

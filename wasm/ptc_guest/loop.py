@@ -51,6 +51,12 @@ class Loop(asyncio.BaseEventLoop):
     def _write_to_self(self) -> None:
         pass
 
+    def add_signal_handler(self, sig: int, callback: Any, *args: Any) -> None:
+        """No signal ever reaches a script."""
+
+    def remove_signal_handler(self, sig: int) -> bool:
+        return False
+
     async def shutdown_default_executor(self, timeout: float | None = None) -> None:
         if executor := self._default_executor:  # type: ignore[attr-defined]
             executor.shutdown(wait=True)
@@ -79,7 +85,8 @@ async def leaving_no_call_behind(main: Coroutine[Any, Any, Any]) -> Any:
 def run(main: Any, **options: Any) -> Any:
     """`asyncio.run` that also works beside a top-level `await`, by setting the outer loop aside."""
     if asyncio.iscoroutine(main):
-        main = leaving_no_call_behind(main)
+        inner, main = main, leaving_no_call_behind(main)
+        main.__name__ = main.__qualname__ = getattr(inner, "__name__", "main")
     outer = events._get_running_loop()
     if outer is None:
         return _asyncio_run(main, **options)

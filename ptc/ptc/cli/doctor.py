@@ -45,6 +45,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _installed() -> Iterator[Row]:
+    from ptc_runtime.extras import install_command
     from ptc_sandbox.folders import cache_folder, home_folder
 
     yield (
@@ -57,7 +58,7 @@ def _installed() -> Iterator[Row]:
         try:
             yield "Installed", name, True, version(distribution)
         except PackageNotFoundError:
-            yield "Installed", name, False, f'optional; in ptc\'s folder run: pip install ".[{name}]"'
+            yield "Installed", name, False, f"optional: {install_command(name)}"
     yield "Installed", "home", True, str(home_folder())
     yield "Installed", "cache", True, str(cache_folder())
 

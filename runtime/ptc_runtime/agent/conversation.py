@@ -20,6 +20,7 @@ class Conversation:
         self.messages: list[Message] = []
         self.sources: list[str] = []
         self.tools: list[Message] = []
+        self.finish_reason = "stop"
 
     def append(self, message: Message, source: str, **details: Any) -> None:
         self._change({"type": "message", "source": source, "message": message, **details})
@@ -52,6 +53,7 @@ class Conversation:
         if event["type"] == "message":
             self.messages.append(event["message"])
             self.sources.append(event["source"])
+            self.finish_reason = event.get("finish_reason", "stop")
         elif event["type"] == "tools":
             self.tools = event["tools"]
         else:

@@ -10,7 +10,7 @@ from ptc_runtime.agent.compaction import Compactor
 from ptc_runtime.agent.conversation import Conversation
 from ptc_runtime.agent.presentation import Presentation
 from ptc_runtime.errors import PtcError
-from ptc_runtime.models.base import ContextOverflow, Message, OnDelta, Reply, stray_tool_call
+from ptc_runtime.models.base import ContextOverflow, Message, OnDelta, Reply, Usage, stray_tool_call
 from ptc_runtime.plugin import Injection
 
 if TYPE_CHECKING:
@@ -80,6 +80,8 @@ class AgentLoop:
         self.conversation.offer(self.presentation.definitions())
 
     async def _request(self) -> Reply:
+        if self.conversation.sources[-1] == "model":  # Only when resumed: it is in the log, and paid for.
+            return Reply(self.conversation.messages[-1], Usage(), self.conversation.finish_reason)
         await self.prepare_request()
         if not self.runtime.settings.context.compaction:
             return await self._ask(self.conversation)
@@ -103,7 +105,8 @@ class AgentLoop:
         reply = await runtime.model.complete(conversation.messages, conversation.tools, on_delta)
         session.usages.append(reply.usage)
         session.tokens += reply.usage.total_tokens
-        conversation.append(reply.message, "model", usage=msgspec.to_builtins(reply.usage))
+        usage = msgspec.to_builtins(reply.usage)
+        conversation.append(reply.message, "model", usage=usage, finish_reason=reply.finish_reason)
         return reply
 
     async def _answer_calls(self) -> None:

@@ -43,12 +43,15 @@ async def subagent(
         raise ToolError(f"The session has used its {budget.subagents:,} subagents", "limit")
     parent.session.subagents += 1
     try:
-        loop = AgentLoop(child)
-        _inherit(loop, parent, fork)
+        earlier = parent.session.earlier_conversation(ctx.call_id)
+        loop = AgentLoop(child, earlier)
+        if earlier is None:
+            _inherit(loop, parent, fork)
         if schema is not None:
             prompt += f"\n\nYour final message must be only JSON that fits this schema: {json.dumps(schema)}"
-        for _ in range(_ANSWER_ATTEMPTS):
-            await loop.tell(prompt)
+        for attempt in range(_ANSWER_ATTEMPTS):
+            if attempt or earlier is None:
+                await loop.tell(prompt)
             answer = await loop.work()
             if check is None:
                 return answer
@@ -58,7 +61,7 @@ async def subagent(
                 prompt = f"That answer does not fit the schema: {problem}. Answer again with only the JSON."
         raise ToolError(f"The subagent gave no usable answer. {prompt.partition('. Answer again')[0]}")
     except BudgetSpent as spent:
-        raise ToolError(str(spent), "limit") from None
+        raise ToolError(str(spent), "limit") from spent
     finally:
         await child.close()
 

@@ -20,7 +20,7 @@ def run(workspace, steps, preset="ptc", flags=None, **options):
     model = ScriptedModel(steps)
     settings = load_settings(preset, workspace, flags=flags)
     with ptc.Agent(model=model, workspace=workspace, settings=settings, **options) as agent:
-        answer = agent.run("the task")
+        answer = agent.run("my request")
     return answer, model.requests, agent
 
 
@@ -110,14 +110,14 @@ def test_a_subagents_answer_is_checked_and_asked_for_again(workspace):
     ]
     _, sent, _ = run(workspace, steps)
     assert results(sent) == ["5"] and "$.n" in sent[2].messages[-1]["content"]
-    assert "the task" not in json.dumps(sent[1].messages)
+    assert "my request" not in json.dumps(sent[1].messages)
 
 
 def test_a_fork_sees_the_conversation_and_a_child_has_no_more_than_its_parent(workspace):
     child = script("try: open('a', 'w')\nexcept PermissionError: print('refused', hasattr(tools, 'bash'))")
     steps = [script("await tools.subagent('go', fork=True, tools=['read'])"), child, "did", "ok"]
     _, sent, _ = run(workspace, steps)
-    assert "the task" in json.dumps(sent[1].messages) and results(sent[:3]) == ["refused False"]
+    assert "my request" in json.dumps(sent[1].messages) and results(sent[:3]) == ["refused False"]
 
 
 def test_subagents_are_bounded_in_depth_and_number(workspace):
@@ -148,7 +148,7 @@ def test_three_hundred_steps_stay_inside_the_window(workspace):
     for request in sent:
         assert_calls_keep_their_results(request.messages)
     last = json.dumps(sent[-1].messages)
-    assert all(part in last for part in ("metric units", "the task", "Printed many", "sandbox: precious"))
+    assert all(part in last for part in ("metric units", "my request", "Printed many", "sandbox: precious"))
     assert [messages for _, messages, _ in requests(read_events(agent.runtime.log.folder))] == [
         r.messages for r in sent
     ]
