@@ -72,7 +72,9 @@ class VectorIndex:
         single.update(zip(new, asked[2:], strict=True))
         if len(self._word_vectors) < WORDS_REMEMBERED:
             self._word_vectors.update(single)
-        nearness = np.vstack([unit(asked[0] + asked[1]), *single.values()]) @ self._vectors.T
+        rows = np.vstack([unit(asked[0] + asked[1]), *single.values()])
+        # `@` would use BLAS threads, which wait on each other when the cores are busy.
+        nearness = np.einsum("qd,nd->qn", rows, self._vectors)
         meaning = nearness[0] + WORD_WEIGHT * nearness[1:].max(axis=0)
         meaning = (meaning - meaning.mean()) / max(meaning.std(), 1e-6)
         keywords = np.array(keyword_scores) / (max(keyword_scores) or 1)
