@@ -148,3 +148,17 @@ def test_a_pipeline_delivers_each_item_once_in_order(producers, consumers, capac
     assert result.error is None
     for who, pauses in enumerate(producers):
         assert [n for maker, n, _ in result.value if maker == who] == list(range(len(pauses)))
+
+
+def test_a_failed_script_reports_its_error_though_a_thread_would_run_for_ever(box):
+    result = box.run("""
+import threading, time
+def poll():
+    while True:
+        time.sleep(0.2)
+threading.Thread(target=poll).start()
+raise KeyError("before the thread was told to stop")
+""")
+    assert result.error.message.startswith("KeyError")
+    assert "were stopped" in result.stderr
+    assert box.run("threading.active_count()").value == 1

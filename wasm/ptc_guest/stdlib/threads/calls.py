@@ -256,6 +256,21 @@ def watch(items: Any) -> Any:
     return iter(partial(_advance, items), object()) if _is_stream(items) else items
 
 
+def gather(items: Any) -> Any:
+    return _gather_stream(items) if _is_stream(items) else items
+
+
+@resumable
+async def _gather_stream(stream: Any) -> list[Any]:
+    items = []
+    for item in watch(stream):
+        if item is WAITING:
+            await suspend()
+        else:
+            items.append(item)
+    return items
+
+
 def _next(items: Iterator[Any], /, *default: Any) -> Any:
     return _next_of_stream(items, default) if _is_stream(items) else next(items, *default)
 

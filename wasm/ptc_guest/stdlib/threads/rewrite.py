@@ -45,9 +45,24 @@ def _is_plain(node: ast.expr) -> bool:
     if isinstance(node, ast.Call):
         callee = node.func
         if isinstance(callee, ast.Attribute):
-            return isinstance(callee.value, ast.Constant)
+            return isinstance(callee.value, ast.Constant) and callee.value.value != HELPERS
         return isinstance(callee, ast.Name) and callee.id in _PLAIN_BUILTINS
     return isinstance(node, ast.Constant | ast.List | ast.Tuple)
+
+
+def _keeps_every_item(node: ast.Call) -> bool:
+    callee = node.func
+    if isinstance(callee, ast.Attribute):
+        return bool(node.args) and callee.attr == "join" and isinstance(callee.value, ast.Constant)
+    return bool(node.args) and isinstance(callee, ast.Name) and callee.id in ("list", "sorted", "tuple")
+
+
+def _gathered(items: ast.expr) -> ast.expr:
+    """The same items, taken ahead of the call in a way that can pause."""
+    if isinstance(items, ast.GeneratorExp):
+        is_async = any(isinstance(n, ast.Await) or getattr(n, "is_async", 0) for n in ast.walk(items))
+        return items if is_async else ast.ListComp(items.elt, items.generators)
+    return items if _is_plain(items) else _helper("gather", items)
 
 
 def _item_is(operator: ast.cmpop) -> ast.expr:
@@ -73,6 +88,10 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
+        if _keeps_every_item(node) and isinstance(
+            items := node.args[0], ast.GeneratorExp | ast.Call | ast.Name
+        ):
+            node.args[0] = ast.copy_location(_gathered(items), items)
         is_plain = _is_plain(node)
         is_recursive = isinstance(node.func, ast.Name) and node.func.id == self._name
         self.generic_visit(node)
