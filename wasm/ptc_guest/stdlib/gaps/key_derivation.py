@@ -1,16 +1,15 @@
 """`pbkdf2_hmac` (RFC 8018) and `scrypt` (RFC 7914), which `hashlib` has only with OpenSSL."""
 
 import hashlib
+import operator
 import struct
 from typing import Any
 
-_WORD = 0xFFFFFFFF
 _DEFAULT_MAXMEM = 32 << 20
-# Salsa20's double round: each quarter mixes these four words.
-_QUARTERS = (
-    *((0, 4, 8, 12), (5, 9, 13, 1), (10, 14, 2, 6), (15, 3, 7, 11)),
-    *((0, 1, 2, 3), (5, 6, 7, 4), (10, 11, 8, 9), (15, 12, 13, 14)),
-) * 4
+# Salsa20's sixteen words are held as four diagonals. Each is one integer with a word in every 64 bits,
+# so that one Python operation does the work of four.
+_DIAGONALS = (0, 5, 10, 15, 4, 9, 14, 3, 8, 13, 2, 7, 12, 1, 6, 11)
+_WORDS = int.from_bytes(bytes.fromhex("00000000ffffffff") * 4)
 
 
 def pbkdf2_hmac(hash_name: str, password: Any, salt: Any, iterations: int, dklen: int | None = None) -> bytes:
@@ -51,36 +50,44 @@ def scrypt(password: Any, *, salt: Any, n: int, r: int, p: int, maxmem: int = 0,
     return pbkdf2_hmac("sha256", password, mixed, 1, dklen)
 
 
-def _mix_with_memory(block: bytes, n: int) -> bytes:
+def _mix_with_memory(data: bytes, n: int) -> bytes:
+    spread = b"".join(
+        struct.pack("<16Q", *(words[i] for i in _DIAGONALS)) for words in struct.iter_unpack("<16I", data)
+    )
+    block = [int.from_bytes(spread[start : start + 32], "little") for start in range(0, len(spread), 32)]
     table = []
     for _ in range(n):
         table.append(block)
         block = _mix(block)
     for _ in range(n):
-        other = table[int.from_bytes(block[-64:-56], "little") % n]
-        block = _mix((int.from_bytes(block) ^ int.from_bytes(other)).to_bytes(len(block)))
-    return block
+        block = _mix(list(map(operator.xor, block, table[block[-4] % n])))
+    spread = b"".join(diagonal.to_bytes(32, "little") for diagonal in block)
+    return b"".join(
+        struct.pack("<16I", *(words[_DIAGONALS.index(i)] for i in range(16)))
+        for words in struct.iter_unpack("<16Q", spread)
+    )
 
 
-def _mix(block: bytes) -> bytes:
-    pieces = list(struct.iter_unpack("<16I", block))
-    state, mixed = list(pieces[-1]), []
-    for piece in pieces:
-        start = [one ^ other for one, other in zip(state, piece, strict=True)]
-        x = start[:]
-        for i, j, k, m in _QUARTERS:
-            a, b, c, d = x[i], x[j], x[k], x[m]
-            t = a + d & _WORD
-            b ^= t << 7 & _WORD | t >> 25
-            t = b + a & _WORD
-            c ^= t << 9 & _WORD | t >> 23
-            t = c + b & _WORD
-            d ^= t << 13 & _WORD | t >> 19
-            t = d + c & _WORD
-            x[i], x[j], x[k], x[m] = a ^ (t << 18 & _WORD | t >> 14), b, c, d
-        state = [one + other & _WORD for one, other in zip(x, start, strict=True)]
-        mixed.append(struct.pack("<16I", *state))
-    return b"".join(mixed[::2] + mixed[1::2])
+def _mix(block: list[int]) -> list[int]:
+    a, b, c, d = block[-4:]
+    halves: tuple[list[int], list[int]] = [], []
+    for i in range(0, len(block), 4):
+        a, b, c, d = start = a ^ block[i], b ^ block[i + 1], c ^ block[i + 2], d ^ block[i + 3]
+        for _ in range(8):
+            t = a + d & _WORDS
+            b ^= (t << 7 | t >> 25) & _WORDS
+            t = b + a & _WORDS
+            c ^= (t << 9 | t >> 23) & _WORDS
+            t = c + b & _WORDS
+            d ^= (t << 13 | t >> 19) & _WORDS
+            t = d + c & _WORDS
+            a ^= (t << 18 | t >> 14) & _WORDS
+            # Rows become columns.
+            b, d = (d >> 64 | d << 192) & _WORDS, (b >> 192 | b << 64) & _WORDS
+            c = (c >> 128 | c << 128) & _WORDS
+        a, b, c, d = mixed = [one + other & _WORDS for one, other in zip((a, b, c, d), start, strict=True)]
+        halves[i // 4 % 2].extend(mixed)
+    return halves[0] + halves[1]
 
 
 def install() -> None:
