@@ -7,9 +7,12 @@ import os
 import signal
 import sys
 from collections.abc import AsyncIterator
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from ptc.cli import options
+
+if TYPE_CHECKING:
+    from ptc_runtime.settings import Settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     from ptc_runtime.background import wait_for
 
     details = options.origin_of(args) | {"title": "MCP server"}
-    settings = options.settings_from(args)
+    settings = _without_this_server(options.settings_from(args))
     with Sandbox(workspace=args.workspace, settings=settings, session=True, details=details) as box:
         assert box.runtime.log
         Console().watch(box.runtime)
@@ -35,6 +38,20 @@ def run(args: argparse.Namespace) -> int:
         wait_for(McpFront(box.runtime).serve(_lines(requests), anyio.wrap_file(replies)))
         box.runtime.log.write({"type": "end", "status": "done"})
     return 0
+
+
+def _without_this_server(settings: Settings) -> Settings:
+    """A client's own config file also lists the command that is now running."""
+    from msgspec.structs import replace
+
+    own = sys.argv[1:]
+
+    def is_this(command: object = None, args: object = None, **_: object) -> bool:
+        words = [str(word) for word in (command, *args)] if isinstance(args, list) else []
+        return words[-len(own) :] == own and any(os.path.basename(word) == "ptc" for word in words)
+
+    servers = {name: entry for name, entry in settings.mcp_servers.items() if not is_this(**entry)}
+    return replace(settings, mcp_servers=servers)
 
 
 def _take_standard_streams() -> tuple[TextIO, TextIO]:

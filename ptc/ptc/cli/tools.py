@@ -49,17 +49,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return int(args.act(args))
+    """What plugins print goes to stderr, so that `args.out` holds only the command's result."""
+    args.out = sys.stdout
+    with redirect_stdout(sys.stderr):
+        return int(args.act(args))
 
 
 @contextmanager
 def opened(settings: Settings, workspace: str | Path, *supplied: Any, **more: Any) -> Iterator[Sandbox]:
-    """What plugins print goes to stderr, so that stdout holds only the command's result."""
 
     from ptc.sandbox import Sandbox
     from ptc_runtime.background import wait_for
 
-    with redirect_stdout(sys.stderr), Sandbox(supplied, workspace, settings=settings, **more) as box:
+    with Sandbox(supplied, workspace, settings=settings, **more) as box:
         wait_for(box.runtime.open())
         yield box
 
@@ -92,11 +94,11 @@ def _list(args: argparse.Namespace) -> int:
         for tool, plugin, in_preset in entries
     ]
     if args.json:
-        print(json.dumps(rows, indent=2))
+        print(json.dumps(rows, indent=2), file=args.out)
     else:
         states = {True: "in the preset", False: "installed, not in the preset"}
         cells = [(e.tool.name, Path(e.plugin).name, states[e.in_preset], _summary(e.tool)) for e in entries]
-        _print_table(cells)
+        print(_table(cells), file=args.out)
         if not all(entry.in_preset for entry in entries):
             say("To mount a tool, add it to a preset's `tools`, or pass --tools PLUGIN.")
     for failure in failures.values():
@@ -109,10 +111,9 @@ def _summary(tool: Tool) -> str:
     return line if len(line) <= _SUMMARY_LENGTH else f"{line[: _SUMMARY_LENGTH - 1]}…"
 
 
-def _print_table(rows: list[tuple[str, str, str, str]]) -> None:
+def _table(rows: list[tuple[str, str, str, str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print(printable("  ".join(map(str.ljust, row, widths)).rstrip()))
+    return printable("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
 
 
 def _stubs(args: argparse.Namespace) -> int:
@@ -122,7 +123,7 @@ def _stubs(args: argparse.Namespace) -> int:
     with opened(with_named(options.settings_from(args), args.names), args.workspace) as box:
         mounted = box.runtime.tools
         text = stubs(named_tools(box, args.names) if args.names else mounted.values(), among=mounted)
-    print(STUB_HEADER + text)
+    print(STUB_HEADER + text, file=args.out)
     return 0
 
 
@@ -151,7 +152,7 @@ def _call(args: argparse.Namespace) -> int:
         if args.json
         else caller.text
     )
-    print(printable(text) if sys.stdout.isatty() else text)
+    print(printable(text) if args.out.isatty() else text, file=args.out)
     return 0
 
 
@@ -188,7 +189,7 @@ def _new(args: argparse.Namespace) -> int:
 
     folder = Path(args.name)
     for path in write_package(folder):
-        print(printable(str(path)))
+        print(printable(str(path)), file=args.out)
     steps = [f"cd {shlex.quote(str(folder))}", "pip install -e .", "pytest", f"ptc tools check {folder.name}"]
     if not all(map(importlib.util.find_spec, ("pytest", "hypothesis_jsonschema"))):
         steps.insert(0, install_command("test"))

@@ -48,10 +48,10 @@ def run(args: argparse.Namespace) -> int:
     with tempfile.TemporaryDirectory(prefix="ptc-check-") as folder:
         reports = _check(args, Path(folder), copied)
     if args.json:
-        print(json.dumps([dataclasses.asdict(report) for report in reports], indent=2))
+        print(json.dumps([dataclasses.asdict(report) for report in reports], indent=2), file=args.out)
     else:
         for report in reports:
-            print(printable(_text(report)))
+            print(printable(_text(report)), file=args.out, flush=True)
     faults = sum(len(report.faults) for report in reports)
     say(f"Tools checked: {len(reports)}. Faults: {faults}.")
     return 1 if faults else 0

@@ -1,6 +1,5 @@
 """Makes up arguments that fit a tool's schema, and that are harmless to try."""
 
-import tempfile
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +9,7 @@ from hypothesis_jsonschema import from_schema
 
 from ptc_runtime.stubs.annotations import resolve
 from ptc_runtime.tool import JsonSchema
+from ptc_sandbox.folders import cache_folder
 
 _DEEPEST_REFERENCE = 3
 _LARGEST_NUMBER = 100
@@ -32,7 +32,10 @@ def example_arguments(schema: JsonSchema, count: int, file_names: Sequence[str])
     found: dict[str, dict[str, Any]] = {}
     tamed = _Tamer(schema, file_names).tame(schema, 0) | {"type": "object", "additionalProperties": False}
 
-    @settings(
+    def collect(arguments: Any) -> None:
+        found[repr(arguments)] = arguments
+
+    seeded = settings(
         max_examples=count,
         derandomize=True,
         database=None,
@@ -40,16 +43,9 @@ def example_arguments(schema: JsonSchema, count: int, file_names: Sequence[str])
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    @given(from_schema(tamed).filter(_stays_nearby))
-    def collect(arguments: Any) -> None:
-        found[repr(arguments)] = arguments
-
-    with tempfile.TemporaryDirectory() as home, warnings.catch_warnings(action="ignore"):
-        configuration.set_hypothesis_home_dir(home)  # or it would leave a cache in the current folder
-        try:
-            collect()
-        finally:
-            configuration.set_hypothesis_home_dir(None)
+    configuration.set_hypothesis_home_dir(cache_folder() / "hypothesis")  # Its default is the current folder.
+    with warnings.catch_warnings(action="ignore"):
+        seeded(given(from_schema(tamed).filter(_stays_nearby))(collect))()
     return list(found.values())
 
 

@@ -87,7 +87,7 @@ class Checker:
         try:
             _check_declaration(tool, report)
         except PtcError as error:
-            report.faults["schema"] = str(error)
+            report.faults["schema"] = str(error).partition("\n")[0].partition(" Set `")[0]
             return report
         if tool.read_only or with_effects:
             before = [scratch.snapshot(folder) for folder in self._watched]

@@ -10,6 +10,7 @@ from ptc_runtime.errors import PtcError
 
 _Seconds = Annotated[float, msgspec.Meta(gt=0)]
 _Word = str | bool | int | float
+_SHORTEST_SECRET = 8
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 
 
@@ -34,6 +35,18 @@ class ServerConfig(msgspec.Struct, kw_only=True, rename="camel"):
         if tool in self.exclude_tools or tool in self.disabled_tools:
             return False
         return self.include_tools is None or tool in self.include_tools
+
+    def without_secrets(self, text: str) -> str:
+        """A failing server may quote its own token, and the message goes on to a model and a log."""
+        given = [str(value) for value in (*self.env.values(), *self.headers.values())]
+        names = [
+            match[1] for word in (*given, *self.args, self.url) for match in _VARIABLE.finditer(str(word))
+        ]
+        secrets = {*given, *(os.environ.get(name, "") for name in names)}
+        for secret in sorted(secrets, key=len, reverse=True):
+            if len(secret) >= _SHORTEST_SECRET and not os.path.exists(secret):
+                text = text.replace(secret, "(hidden)")
+        return text
 
 
 def server_config(name: str, entry: dict[str, Any]) -> ServerConfig:

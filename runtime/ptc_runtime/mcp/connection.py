@@ -60,7 +60,8 @@ class Connection:
 
     def cause(self) -> str:
         said = str(self._stderr)
-        return f"{self._failure}. Its stderr ended with:\n{said}" if said else self._failure
+        text = f"{self._failure}. Its stderr ended with:\n{said}" if said else self._failure
+        return self._config.without_secrets(text)
 
     async def list_tools(self) -> list[types.Tool]:
         tools: list[types.Tool] = []

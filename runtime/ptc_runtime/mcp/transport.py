@@ -18,6 +18,8 @@ from ptc_runtime.errors import PtcError
 from ptc_runtime.mcp.config import ServerConfig, expand
 
 _STDERR_KEPT = 1500
+_DEPTH_VARIABLE = "PTC_MCP_DEPTH"
+_DEEPEST_NESTING = 3
 _LARGEST_EVENT = 256 * 2**20
 
 
@@ -82,10 +84,14 @@ async def open_transport(
 
 def _process(config: ServerConfig) -> StdioServerParameters:
     """Besides `env`, the SDK passes on only HOME, LOGNAME, PATH, SHELL, TERM and USER."""
+    depth = len(os.environ.get(_DEPTH_VARIABLE, ""))
+    if depth >= _DEEPEST_NESTING:
+        raise PtcError(f"ptc is already {depth} MCP servers deep; does a config start ptc with itself?")
+    env = {name: expand(value) for name, value in config.env.items()}
     return StdioServerParameters(
         command=os.path.expanduser(expand(config.command)),
         args=[expand(word) for word in config.args],
-        env={name: expand(value) for name, value in config.env.items()},
+        env=env | {_DEPTH_VARIABLE: "+" * (depth + 1)},
         cwd=config.cwd and os.path.expanduser(expand(config.cwd)),
     )
 
