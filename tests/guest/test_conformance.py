@@ -28,8 +28,8 @@ def records(path):
     return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
 
 
-def run(code):
-    with ptc.Sandbox() as box:
+def run(code, backend="wasm"):
+    with ptc.Sandbox(backend=backend) as box:
         result = box.run(code)
     return result.stdout, result.error and (result.error.traceback or result.error.message)
 
@@ -39,10 +39,12 @@ def test_recorded_script(code, stdout):
     assert run(code) == (stdout, None)
 
 
-def test_model_written_scripts(shared_data):
+def test_model_written_scripts(shared_data, backend):
     scripts = records(shared_data / "scripts.jsonl")
     assert len(scripts) == 70
-    assert {s["name"]: run(s["code"]) for s in scripts} == {s["name"]: (s["stdout"], None) for s in scripts}
+    assert {s["name"]: run(s["code"], backend) for s in scripts} == {
+        s["name"]: (s["stdout"], None) for s in scripts
+    }
 
 
 @pytest.mark.parametrize(
@@ -52,12 +54,14 @@ def test_model_written_scripts(shared_data):
         pytest.param(IN_A_THREAD.format("check, {}"), id="in_a_thread", marks=pytest.mark.slow),
     ],
 )
-def test_humaneval(shared_data, start):
+def test_humaneval(shared_data, backend, start):
     problems = records(shared_data / "humaneval" / "HumanEval.jsonl")
     assert len(problems) == 164
     failed = {}
     for problem in problems:
         parts = (problem["prompt"] + problem["canonical_solution"], problem["test"])
-        if error := run("\n".join([*parts, start.format(problem["entry_point"])]))[1]:
+        if error := run("\n".join([*parts, start.format(problem["entry_point"])]), backend)[1]:
             failed[problem["task_id"]] = error
+    if backend == "restricted":
+        failed.pop("HumanEval/160", None)  # Its solution calls eval, which that backend refuses.
     assert failed == {}
