@@ -78,7 +78,9 @@ class TypedFunction:
                 mode="serialization", by_alias=False, schema_generator=_WithoutFieldTitles
             )
         except PydanticUserError as error:
-            raise PtcError(f"The return type of tool {self._name} has no schema: {error.message}") from error
+            raise PtcError(
+                f"The return type of tool {self._name} has no schema: {error.message.partition('. ')[0]}"
+            ) from error
 
     def _build_adapter(self) -> TypeAdapter[Any]:
         fields = {parameter.name: _field(parameter) for parameter in self._parameters}
@@ -86,7 +88,9 @@ class TypedFunction:
         try:
             return TypeAdapter(with_config(config)(TypedDict("Arguments", fields)))  # type: ignore[operator]
         except PydanticUserError as error:
-            raise PtcError(f"A parameter of tool {self._name} has no schema: {error.message}") from error
+            raise PtcError(
+                f"A parameter of tool {self._name} has no schema: {error.message.partition('. ')[0]}"
+            ) from error
 
     def _call_with_positional_only(self, /, **arguments: Any) -> Any:
         leading = [arguments.pop(p.name, p.default) for p in self._positional_only]

@@ -7,6 +7,7 @@ import contextvars
 import threading
 from collections import deque
 from time import monotonic
+from types import CoroutineType, GeneratorType
 from typing import Any
 
 from ptc_runtime.background import call_on, spawn
@@ -201,8 +202,10 @@ class Scheduler:
     def _invoke(self, call: Call) -> tuple[Any, BaseException | None]:
         try:
             value = self._context.copy().run(self._gate.invoke, call)
-            if asyncio.iscoroutine(value):  # a sync wrapper around an async function
+            if type(value) is CoroutineType:  # a sync wrapper around an async function
                 value = asyncio.run_coroutine_threadsafe(value, self._loop).result()
+            elif type(value) is GeneratorType:
+                value = list(value)
             return value, None
         except BaseException as error:
             return None, error
