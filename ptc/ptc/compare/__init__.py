@@ -1,0 +1,1 @@
+"""`ptc compare`: the same tasks under several presets and models, judged by checkers."""
