@@ -10,6 +10,7 @@ import sys
 import zlib
 from dataclasses import dataclass
 from functools import cache
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -35,9 +36,11 @@ class LoadedPlugin:
 
 def load_plugin(spec: str) -> LoadedPlugin:
     """`spec` is a .py file, a module, or the name of an entry point in the group `ptc.plugins`."""
-    if spec.endswith(".py") or os.sep in spec:
+    if spec.lower().endswith(".py") or os.sep in spec:
         path = Path(spec).expanduser().resolve()
         if path.is_dir():
+            if not (path / "__init__.py").exists() and path.name in _entry_points():
+                return _load_entry_point(path.name)  # The project folder of an installed plugin.
             path /= "__init__.py"
         if not path.is_file():
             raise PtcError(f"The plugin {spec} failed to load: there is no file {path}")
@@ -119,8 +122,8 @@ def _load_named(spec: str) -> LoadedPlugin:
 def _load_file(spec: str, path: Path, version: tuple[int, int]) -> LoadedPlugin:
     # Its own name could replace a real module, as a file called json.py would.
     name = f"ptc_plugin_{zlib.crc32(bytes(path)):08x}"
-    module_spec = importlib.util.spec_from_file_location(name, path)
-    if module_spec is None:
+    module_spec = importlib.util.spec_from_file_location(name, path, loader=SourceFileLoader(name, str(path)))
+    if module_spec is None or path.suffix.lower() != ".py":
         raise PtcError(f"The plugin {spec} failed to load: it is not a .py file")
     module = sys.modules[name] = importlib.util.module_from_spec(module_spec)
     folder = str(path.parent.parent if path.name == "__init__.py" else path.parent)

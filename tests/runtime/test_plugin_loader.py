@@ -65,8 +65,8 @@ def test_a_file_with_no_declared_tool_offers_its_public_typed_functions(tmp_path
 
 
 def test_a_file_with_a_bom_crlf_and_a_taken_name_loads(tmp_path):
-    (tmp_path / "json.py").write_bytes(b"\xef\xbb\xbf" + DECLARED.replace("\n", "\r\n").encode())
-    assert names(load_plugin("json.py")) == ["price"]
+    (tmp_path / "json.PY").write_bytes(b"\xef\xbb\xbf" + DECLARED.replace("\n", "\r\n").encode())
+    assert names(load_plugin("json.PY")) == ["price"]
     assert sys.modules["json"] is json
 
 
@@ -103,6 +103,12 @@ def test_an_entry_point_wins_over_an_unrelated_module(install):
     assert names(load_plugin("calendar")) == ["price"]
     assert find_installed_tool("price").name == "calendar"
     assert find_installed_tool("other") is None
+
+
+def test_an_installed_plugins_project_folder_stands_for_it(install, tmp_path):
+    install("shop", DECLARED)
+    (tmp_path / "shop").mkdir()
+    assert load_plugin(str(tmp_path / "shop")) is load_plugin("shop")
 
 
 def test_a_class_brings_tools_and_presets(install):

@@ -8,6 +8,7 @@ import dataclasses
 import importlib.util
 import json
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -45,8 +46,9 @@ def run(args: argparse.Namespace) -> int:
         raise PtcError("--examples must be at least 1")
     copied = args.workspace and Path(args.workspace).resolve()
     args.workspace = args.workspace or "."
-    with tempfile.TemporaryDirectory(prefix="ptc-check-") as folder:
-        reports = _check(args, Path(folder), copied)
+    if copied and not copied.is_dir():
+        raise PtcError(f"The workspace {copied} is not a folder")
+    reports = list(_reports(args, copied))
     if args.json:
         print(json.dumps([dataclasses.asdict(report) for report in reports], indent=2), file=args.out)
     else:
@@ -57,33 +59,50 @@ def run(args: argparse.Namespace) -> int:
     return 1 if faults else 0
 
 
-def _check(args: argparse.Namespace, folder: Path, copied: Path | None) -> list[Report]:
-    from ptc.cli.tools import named_tools, opened
-    from ptc.toolkit import scratch
-    from ptc.toolkit.check import Checker, RawValues
+def _reports(args: argparse.Namespace, copied: Path | None) -> Iterator[Report]:
+    """Each plugin is mounted by itself, so that one's faults and names don't get in another's way."""
+    from msgspec.structs import replace
+
+    from ptc.toolkit.check import Report
     from ptc.toolkit.inventory import plugin_named, with_named
     from ptc_runtime.plugin_loader import installed_plugins
 
     settings = options.settings_from(args)
-    names = args.names or ([] if settings.plugins or settings.mcp_servers else list(installed_plugins()))
-    settings = with_named(settings, names)
-    only_named = (not settings.plugins and not settings.mcp_servers) or not all(map(plugin_named, names))
-    if not only_named:  # Then all that is mounted is checked, with the tools that plugins add in setup.
-        settings = _only_plugins(settings, names)
-    watched = [folder, Path(args.workspace).resolve()]
-    file_names = scratch.fill(folder, copied)
-    raw = RawValues()
-    with opened(_with_short_timeout(settings), folder, raw) as box, contextlib.chdir(folder):
-        tools = named_tools(box, names) if only_named and names else list(box.runtime.tools.values())
-        checker = Checker(box, raw, watched, file_names, args.examples)
-        return [checker.check(tool, args.effects) for tool in tools]
+    supplied = bool(settings.plugins or settings.mcp_servers)
+    without_preset = replace(settings, tools=(), native_tools=())
+    names = args.names or ([] if supplied else list(installed_plugins()))
+    if not names:
+        yield from _check(args, without_preset if supplied else settings, [], copied)
+    tool_names = []
+    for name in names:
+        try:
+            if plugin := plugin_named(name):
+                alone = replace(without_preset, plugins=(plugin.name,), mcp_servers={})
+                yield from _check(args, alone, [], copied)
+            else:
+                tool_names.append(name)
+        except PtcError as error:
+            yield Report(name, faults={"load": str(error)})
+    if tool_names:
+        yield from _check(args, with_named(settings, tool_names), tool_names, copied)
 
 
-def _only_plugins(settings: Settings, names: list[str]) -> Settings:
-    from msgspec.structs import replace
+def _check(
+    args: argparse.Namespace, settings: Settings, names: list[str], copied: Path | None
+) -> list[Report]:
+    """With no names, all that the settings mount."""
+    from ptc.cli.tools import named_tools, opened
+    from ptc.toolkit import scratch
+    from ptc.toolkit.check import Checker, RawValues
 
-    settings = replace(settings, tools=(), native_tools=())
-    return replace(settings, plugins=tuple(names), mcp_servers={}) if names else settings
+    with tempfile.TemporaryDirectory(prefix="ptc-check-") as made:
+        folder, raw = Path(made), RawValues()
+        watched = [folder, Path(args.workspace).resolve()]
+        file_names = scratch.fill(folder, copied)
+        with opened(_with_short_timeout(settings), folder, raw) as box, contextlib.chdir(folder):
+            tools = named_tools(box, names) if names else list(box.runtime.tools.values())
+            checker = Checker(box, raw, watched, file_names, args.examples)
+            return [checker.check(tool, args.effects) for tool in tools]
 
 
 def _with_short_timeout(settings: Settings) -> Settings:
@@ -94,13 +113,14 @@ def _with_short_timeout(settings: Settings) -> Settings:
 
 
 def _text(report: Report) -> str:
-    tried = f"{report.succeeded} of {report.examples} calls succeeded"
-    if not report.called:
-        tried = "not called" + (
-            "" if "arguments" in report.warnings or "schema" in report.faults else " (see --effects)"
+    lines = [f"{'FAIL' if report.faults else 'ok  '} {report.name}"]
+    if report.native_bytes:
+        tried = f"{report.succeeded} of {report.examples} calls succeeded"
+        if not report.called:
+            tried = "not called" if "arguments" in report.warnings else "not called without --effects"
+        lines[0] += (
+            f": {tried}; costs {report.native_bytes:,} bytes natively, {report.stub_bytes:,} as a stub"
         )
-    cost = f"costs {report.native_bytes:,} bytes natively, {report.stub_bytes:,} as a stub"
-    lines = [f"{'FAIL' if report.faults else 'ok  '} {report.name}: {tried}; {cost}"]
     lines += [f"       fault: {text}" for text in report.faults.values()]
     lines += [f"       warning: {text}" for text in report.warnings.values()]
     return "\n".join(lines)

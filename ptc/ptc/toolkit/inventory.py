@@ -55,7 +55,10 @@ def with_named(settings: Settings, names: list[str]) -> Settings:
 
 def plugin_named(name: str) -> LoadedPlugin | None:
     """None for a bare word that is no installed plugin: it may be a tool's name."""
-    return load_plugin(name) if name in installed_plugins() or "." in name or "/" in name else None
+    for installed in installed_plugins():
+        if installed.replace("-", "_") == name.replace("-", "_"):
+            return load_plugin(installed)
+    return load_plugin(name) if "." in name or "/" in name else None
 
 
 def working_plugins() -> list[LoadedPlugin]:

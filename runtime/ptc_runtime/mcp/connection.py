@@ -15,7 +15,7 @@ from mcp.shared.exceptions import ConnectionClosedError
 
 from ptc_runtime.errors import PtcError
 from ptc_runtime.mcp.config import ServerConfig
-from ptc_runtime.mcp.transport import StderrTail, open_transport
+from ptc_runtime.mcp.transport import Clues, open_transport
 
 MAX_TOOLS = 10_000
 
@@ -31,7 +31,7 @@ class Connection:
     def __init__(self, config: ServerConfig, tools_changed: asyncio.Event) -> None:
         self._config = config
         self._tools_changed = tools_changed
-        self._stderr = StderrTail()
+        self.clues = Clues()
         self._failure = "it closed the connection"
         self._scope = anyio.CancelScope()
         self._settled = asyncio.Event()
@@ -59,9 +59,7 @@ class Connection:
         await asyncio.wait([self._task])
 
     def cause(self) -> str:
-        said = str(self._stderr)
-        text = f"{self._failure}. Its stderr ended with:\n{said}" if said else self._failure
-        return self._config.without_secrets(text)
+        return self._config.without_secrets(f"{self._failure}{self.clues}")
 
     async def list_tools(self) -> list[types.Tool]:
         tools: list[types.Tool] = []
@@ -91,7 +89,7 @@ class Connection:
             self._settled.set()
 
     async def _serve(self) -> None:
-        transport = open_transport(self._config, self._stderr, self.end)
+        transport = open_transport(self._config, self.clues, self.end)
         self.client = Client(
             transport, message_handler=self._on_message, cache=None, validate_tool_results=False
         )

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from ptc_runtime.background import _own_loop
+from ptc_runtime.background import own_loop
 
 T = TypeVar("T")
 
 
 async def on_own_loop(work: Coroutine[Any, Any, T]) -> T:
-    loop = _own_loop()
+    loop = own_loop()
     if loop is asyncio.get_running_loop():
         return await work
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))

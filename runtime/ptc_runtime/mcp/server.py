@@ -65,7 +65,7 @@ class Server:
                 result = await self._send(tool, arguments)
         except MCPError as error:
             kind: Any = "bad_arguments" if error.code == types.INVALID_PARAMS else "failed"
-            raise ToolError(error.message, kind) from None
+            raise ToolError(error.message + self._connection.clues.http_refusal, kind) from None
         await self.refresh()  # A tool that this call added can be the script's next call.
         return result
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
+from decimal import Decimal
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -56,7 +58,7 @@ class McpTool(Tool):
         # Most servers would ignore a misspelt name, and answer another question than was meant.
         if not self._takes_other_names and (unknown := arguments.keys() - self.parameter_names):
             raise ValueError(f"there is no parameter {min(unknown)}")
-        arguments = msgspec.json.decode(msgspec.json.encode(arguments))
+        arguments = _as_json(arguments)
         problems = self._check.problems(arguments)
         # In Python, None is how an optional argument is left out.
         left_out = {p.path[0] for p in problems if p.path and arguments.get(p.path[0], ...) is None}
@@ -84,6 +86,21 @@ class McpTool(Tool):
             self.result_note = f"tools.{python_names([self.name])[self.name]} was seen to return {self._seen}"
             self._on_new_shape(self)
         return value
+
+
+def _as_json(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Refuses what JSON would change without a word: bytes into base64, or NaN into null."""
+
+    def stand_in(value: Any) -> Any:
+        if isinstance(value, bytes):
+            raise TypeError("bytes can't be sent; decode them, or use base64 where the tool asks for it")
+        return float(value) if isinstance(value, Decimal) else msgspec.to_builtins(value)
+
+    try:
+        text = json.dumps(arguments, ensure_ascii=False, allow_nan=False, default=stand_in)
+    except TypeError as error:
+        raise ValueError(error) from None
+    return dict(json.loads(text.encode()))
 
 
 def _value(result: types.CallToolResult) -> Any:

@@ -23,17 +23,24 @@ _DEEPEST_NESTING = 3
 _LARGEST_EVENT = 256 * 2**20
 
 
-class StderrTail:
-    """Keeps the end of a server's stderr for error messages. None of it reaches the terminal."""
+class Clues:
+    """What explains a failure: the end of stderr, which never reaches the terminal, or the HTTP status."""
 
     def __init__(self) -> None:
         self._kept = b""
+        self.http_refusal = ""
 
     def __str__(self) -> str:
-        return self._kept.decode(errors="replace").strip()
+        said = self._kept.decode(errors="replace").strip()
+        return f". Its stderr ended with:\n{said}" if said else self.http_refusal
+
+    async def see_response(self, response: Any) -> None:
+        if response.request.method == "POST":
+            status = f" (HTTP {response.status_code} {response.reason_phrase})"
+            self.http_refusal = status if response.is_error else ""
 
     @contextmanager
-    def pipe(self) -> Iterator[TextIO]:
+    def stderr_pipe(self) -> Iterator[TextIO]:
         loop = asyncio.get_running_loop()
         read_end, write_end = os.pipe()
         os.set_blocking(read_end, False)
@@ -71,13 +78,13 @@ class _WatchedStream(ObjectReceiveStream[Any]):
 
 @asynccontextmanager
 async def open_transport(
-    config: ServerConfig, stderr: StderrTail, on_end: Callable[[], None]
+    config: ServerConfig, clues: Clues, on_end: Callable[[], None]
 ) -> AsyncIterator[tuple[Any, Any]]:
     async with AsyncExitStack() as stack:
         if config.command:
-            transport = stdio_client(_process(config), stack.enter_context(stderr.pipe()))
+            transport = stdio_client(_process(config), stack.enter_context(clues.stderr_pipe()))
         else:
-            transport = await _remote(config, stack)
+            transport = await _remote(config, clues, stack)
         incoming, outgoing = await stack.enter_async_context(transport)
         yield _WatchedStream(incoming, on_end), outgoing
 
@@ -96,7 +103,7 @@ def _process(config: ServerConfig) -> StdioServerParameters:
     )
 
 
-async def _remote(config: ServerConfig, stack: AsyncExitStack) -> Any:
+async def _remote(config: ServerConfig, clues: Clues, stack: AsyncExitStack) -> Any:
     import httpx2
 
     url = expand(config.url)
@@ -109,5 +116,6 @@ async def _remote(config: ServerConfig, stack: AsyncExitStack) -> Any:
         return sse_client(url, headers, sse_read_timeout=86_400, max_sse_event_size=_LARGEST_EVENT)
     # The gate times each call.
     client = httpx2.AsyncClient(headers=headers, timeout=httpx2.Timeout(30, read=None, pool=None))
+    client.event_hooks["response"].append(clues.see_response)
     await stack.enter_async_context(client)
     return streamable_http_client(url, http_client=client, max_sse_event_size=_LARGEST_EVENT)

@@ -60,6 +60,14 @@ def test_a_given_workspace_is_copied_and_left_whole(check, workspace):
     assert (workspace / "precious.txt").read_text() == "kept"
 
 
+def test_a_plugin_that_fails_to_load_is_a_fault_and_the_rest_are_checked(check, workspace):
+    (workspace / "broken.py").write_text("import absent_library")
+    code, reports = check("broken.py", "glob")
+    assert code == 1
+    assert "absent_library" in reports["broken.py"]["faults"]["load"]
+    assert reports["glob"]["succeeded"]
+
+
 def test_the_built_in_tools_pass(check):
     code, reports = check("read", "glob", "grep")
     assert code == 0, reports

@@ -57,6 +57,8 @@ def test_a_script_in_a_markdown_fence_runs(mount, wire):
         ("", "from is missing"),
         ("from_=3", "from should be str (got 3)"),
         ("from_=None", "from should be str (got None)"),
+        ("b'ann'", "bytes can't be sent"),
+        ("'a', limit=float('nan')", "not JSON compliant"),
         ("'a', limt=2", "there is no parameter limt"),
         ("'a', limit=0", "limit: 0 is less than the minimum of 1"),
         ("'a', cik_A=['z']", "cik-A.0 should be Literal['x', 'y'] (got 'z')"),

@@ -116,6 +116,8 @@ def test_streamable_http_with_headers_recursion_large_results_and_changes(
     while "sdk_grown" not in box.runtime.tools:  # The announcement comes on a stream of its own.
         time.sleep(0.02)
     assert value_of(box, "await tools.sdk_grown()") == "here"
+    with pytest.raises(ptc.PtcError, match="HTTP 404 Not Found"):
+        mount(lost={"url": f"{url}/absent"}).run("1")
     process.kill()
     process.wait()
     assert "MCP server sdk" in box.run("await tools.sdk_grown()").error.message
