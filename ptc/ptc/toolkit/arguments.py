@@ -1,5 +1,6 @@
 """Makes up arguments that fit a tool's schema, and that are harmless to try."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -17,13 +18,14 @@ _WORDS = ["a", "one two two", "Ünï 字"]
 # Names under .invalid never resolve, and these addresses are reserved for documentation.
 _OF_FORMAT = {
     **dict.fromkeys(("uri", "uri-reference", "iri", "iri-reference", "url"), "https://host.invalid/a"),
-    **dict.fromkeys(("hostname", "idn-hostname"), "host.invalid"),
+    **dict.fromkeys(("hostname", "idn-hostname", "host", "domain"), "host.invalid"),
     **dict.fromkeys(("email", "idn-email"), "name@host.invalid"),
     "ipv4": "192.0.2.1",
     "ipv6": "2001:db8::1",
     "uuid": "00000000-0000-4000-8000-000000000000",
     "duration": "PT1S",
 }
+_ADDRESS_NAME = re.compile(r"(url|uri|hostname|host|domain|email)s?$", re.IGNORECASE)
 _HOLD_SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
 
 
@@ -56,24 +58,30 @@ class _Tamer:
         self._root = root
         self._texts = [*file_names, *_WORDS]
 
-    def tame(self, schema: Any, depth: int) -> Any:
+    def tame(self, schema: Any, depth: int, name: str = "") -> Any:
         if isinstance(schema, list):
-            return [self.tame(part, depth) for part in schema]
+            return [self.tame(part, depth, name) for part in schema]
         if not isinstance(schema, dict):
             return schema
         schema = {k: v for k, v in schema.items() if k not in ("$defs", "definitions", "$schema", "$id")}
         if reference := schema.pop("$ref", None):
             if depth > _DEEPEST_REFERENCE:
                 return False
-            return self.tame({**(resolve(reference, self._root) or {}), **schema}, depth + 1)
+            return self.tame({**(resolve(reference, self._root) or {}), **schema}, depth + 1, name)
         for key in schema.keys() & _HOLD_SCHEMAS:
-            schema[key] = self.tame(schema[key], depth)
+            schema[key] = self.tame(schema[key], depth, name)
         if "prefixItems" in schema:  # The generator reads an older dialect.
             schema["items"] = schema.pop("prefixItems")
         if "properties" in schema:
-            schema["properties"] = {k: self.tame(v, depth) for k, v in schema["properties"].items()}
+            schema["properties"] = {k: self.tame(v, depth, k) for k, v in schema["properties"].items()}
             schema.setdefault("additionalProperties", False)
             return schema
+        if (
+            schema.get("type") == "string"
+            and "enum" not in schema
+            and (address := _ADDRESS_NAME.search(name))
+        ):
+            schema.setdefault("format", address[1].lower())
         return self._with_likely_values(schema)
 
     def _with_likely_values(self, schema: JsonSchema) -> JsonSchema:

@@ -78,6 +78,7 @@ def test_made_up_arguments_stay_small_and_near():
     properties = {
         "path": {"type": "string", "pattern": "^[./~a]{1,3}$"},
         "url": {"type": "string", "format": "uri"},
+        "baseUrl": {"type": "string"},
         "times": {"type": "integer"},
         "sku": {"type": "string", "examples": ["A1"]},
     }
@@ -85,5 +86,5 @@ def test_made_up_arguments_stay_small_and_near():
     assert any(each["sku"] == "A1" for each in made)
     for each in made:
         assert each["path"][0] not in "/~" and ".." not in each["path"]
-        assert each["url"].startswith("https://host.invalid/")
+        assert each["url"] == each["baseUrl"] == "https://host.invalid/a"
         assert abs(each["times"]) <= 100
