@@ -1,82 +1,241 @@
 """Turns calls and runs into log events."""
 
+from __future__ import annotations
+
 import contextlib
+import os
+import time
+import zlib
 from time import monotonic
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from ptc_guest.values import flatten
 from ptc_runtime.call import Call, brief
+from ptc_runtime.errors import ToolError
 from ptc_runtime.files.digest import digest
-from ptc_runtime.scripts.result import Result
-from ptc_runtime.sessions.log import Event, SessionLog
+from ptc_runtime.sessions import file_calls
+from ptc_runtime.sessions.log import Event, SessionLog, encode
+
+if TYPE_CHECKING:
+    from ptc_runtime.files.workspace import Workspace
+    from ptc_runtime.runtime import Runtime
+    from ptc_runtime.scripts.result import Result
+    from ptc_runtime.tool import Tool
+    from ptc_runtime.undo.storage import AppendFile
 
 _LONGEST_ARGUMENT = 4000
 _LONGEST_OUTPUT = 100_000
-_FILE_READS = ("read", "fs.read")
+_CHEAP_SECONDS = 0.001
+_FILE_CLOCK_LAG_NS = 20_000_000
+_SETUP_LOGGED_APART = ("code", "cwd", "tools", "seed", "reseed", "record_clock", "clock")
+_pack_in_order = msgspec.msgpack.Encoder(order="deterministic").encode
+
+
+class UnknownOutcome(ToolError):
+    """The call was under way when the session was interrupted."""
 
 
 class Recorder:
+    """`cut_short` says that the last run could go further if the session were resumed."""
+
     def __init__(self, log: SessionLog) -> None:
         self._log = log
+        self._offered: dict[str, bool] | None = None
+        self._setbacks: set[int] = set()
+        self._others_write_from_ns: int | None = None
+        self._kept_reads: AppendFile | None = None
+        self.temp: str | None = None
+        self.temp_has_files = False
+        self.cut_short = False
 
-    def call_started(self, call: Call, agent: int | None) -> None:
+    def call_started(self, call: Call, runtime: Runtime) -> None:
         """An intent that can't be logged fails the call, so that no effect goes unrecorded."""
-        args = flatten({key: brief(value, _LONGEST_ARGUMENT) for key, value in call.args.items()})
         event = {
             "type": "call",
             "id": call.id,
             "parent": call.parent,
-            "agent": agent,
+            "agent": runtime.agent_id,
             "name": call.name,
-            "args": args,
+            "ticket": call.ticket,
+            "check": call.check,
         }
-        self._log.write(event, now=bool(call.tool and not call.tool.read_only))
+        if call.is_logged:
+            event["again"] = True
+        event["args"] = flatten({key: brief(value, _LONGEST_ARGUMENT) for key, value in call.args.items()})
+        tool = call.tool
+        if not call.started or tool is None:
+            event["ran"] = False
+        elif not tool.read_only:
+            event["effect"] = True
+            self._prepare_effect(call, tool, runtime.workspace, event)
+        self._log.write(event, now="effect" in event)
+        call.is_logged = True
 
-    def call_finished(self, call: Call, agent: int | None) -> None:
-        event: Event = {"type": "result", "id": call.id, "ok": call.ok}
-        event["seconds"] = round(monotonic() - call.started, 6) if call.started else 0
-        if call.error:
-            event["error"] = {
-                "kind": call.error.kind,
-                "message": call.error.message,
-                "errno": call.error.errno,
-            }
-        elif call.name in _FILE_READS and isinstance(call.value, str | bytes):
-            data = (
-                call.value if isinstance(call.value, bytes) else call.value.encode("utf-8", "surrogatepass")
-            )
-            event |= {"digest": digest(data), "bytes": len(data)}
-        else:
-            event["value"] = _storable(call.value)
+    def call_finished(self, call: Call, runtime: Runtime) -> None:
+        seconds = monotonic() - call.started if call.started else 0
+        event: Event = {"type": "result", "id": call.id, "ok": call.ok, "seconds": round(seconds, 6)}
+        tool, workspace = call.tool, runtime.workspace
+        if error := call.error:
+            event["error"] = {"kind": error.kind, "message": error.message, "errno": error.errno}
+            if _is_worth_retrying(call):
+                event["error"]["retry"] = True
+        elif call.name in file_calls.READS and tool and file_calls.is_file_tool(tool):
+            self._describe_read(call, workspace, event)
+        elif call.name != "codec.step":  # which a replay runs again
+            _store(event, call.value)
+        is_cheap = tool is None or (tool.read_only and seconds < _CHEAP_SECONDS)
         with contextlib.suppress(OSError):  # It stays in the buffer, and the next intent reports the cause.
-            if not call.started:
-                self.call_started(call, agent)
-            self._log.write(event, now=bool(call.tool and not call.tool.read_only))
+            if not call.is_logged:
+                self.call_started(call, runtime)
+            if workspace.existing_temp and not self.temp_has_files and tool and tool.confined:
+                self._note_temp(workspace.existing_temp, look=not tool.read_only)
+            self._log.write(event, now=not is_cheap)
+
+    def clock_read(self, run_id: int, readings: list[int]) -> None:
+        with contextlib.suppress(OSError):
+            self._log.write_line(b'{"type":"clock","run":%d,"readings":%s}' % (run_id, encode(readings)))
+
+    def answered(self, run_id: int, calls: list[Call], calls_made: int) -> None:
+        """A script is about to get these results, in this order."""
+        tickets = []
+        line = b""
+        for call in calls:
+            tickets.append(call.ticket)
+            if call.error is not None and _is_worth_retrying(call):
+                self._setbacks.add(run_id)
+                line = b'{"type":"setback","run":%d,"tickets":%d}\n' % (run_id, calls_made)
+        line += b'{"type":"turn","run":%d,"tickets":%s}' % (run_id, encode(tickets))
+        try:  # noqa: SIM105 (suppress would add to the cost of every call)
+            self._log.write_line(line)
+        except OSError:
+            pass
 
     def remember(self, key: str, value: Any) -> None:
         self._log.write({"type": "state", "key": key, "value": flatten(value)})
 
-    def run_started(self, run_id: int, agent: int | None, setup: dict[str, Any], image: str) -> None:
+    def run_started(
+        self, run_id: int, agent: int | None, setup: dict[str, Any], image: str, is_first: bool
+    ) -> None:
+        """`is_first` means that the sandbox holds no variables."""
         event = {"type": "run", "id": run_id, "agent": agent, "code": setup["code"], "image": image}
-        self._log.write(event | {"seed": setup["seed"].hex(), "reseed": setup["reseed"]})
+        event |= {"seed": setup["seed"].hex(), "reseed": setup["reseed"], "first": is_first}
+        if setup["tools"] != self._offered:
+            event["tools"] = self._offered = setup["tools"]
+        _store(event, {key: item for key, item in setup.items() if key not in _SETUP_LOGGED_APART}, "setup")
+        self.cut_short |= agent is None
+        self._log.write(event)
 
-    def run_finished(self, run_id: int, agent: int | None, result: Result) -> None:
-        self._log.write(
-            {
-                "type": "run_end",
-                "id": run_id,
-                "agent": agent,
-                "value": _storable(brief(result.value, _LONGEST_OUTPUT, 10)),
-                "stdout": brief(result.stdout, _LONGEST_OUTPUT),
-                "stderr": brief(result.stderr, _LONGEST_OUTPUT),
-                "error": result.error and result.error._asdict(),
-                "calls": result.call_count,
-            }
-        )
+    def run_finished(self, run_id: int, agent: int | None, result: Result, is_kept: bool) -> None:
+        """`is_kept` means that the run's variables were kept, and not rolled back."""
+        if agent is None:
+            self.cut_short = not is_kept or (result.error is not None and run_id in self._setbacks)
+        self._setbacks.discard(run_id)
+        event = {
+            "type": "run_end",
+            "id": run_id,
+            "agent": agent,
+            "kept": is_kept,
+            "stdout": brief(result.stdout, _LONGEST_OUTPUT),
+            "stderr": brief(result.stderr, _LONGEST_OUTPUT),
+            "error": result.error and result.error._asdict(),
+            "calls": result.call_count,
+        }
+        _store(event, brief(result.value, _LONGEST_OUTPUT, 10))
+        self._log.write(event)
+
+    def close(self, workspace: Workspace, may_resume: bool) -> None:
+        """Call before the workspace closes. A session that may be resumed keeps its temp files."""
+        if self._kept_reads:
+            self._kept_reads.close()
+        if temp := workspace.existing_temp:
+            with contextlib.suppress(OSError):
+                self._note_temp(temp, look=False)
+                has_files = _has_files(temp)
+                if may_resume and has_files:
+                    workspace.existing_temp = None
+                self._log.write({"type": "temp", "path": temp, "files": has_files})
+
+    def _prepare_effect(self, call: Call, tool: Tool, workspace: Workspace, event: Event) -> None:
+        workspace.label(file_calls.label_of(call))
+        if file_calls.is_file_tool(tool):
+            if not file_calls.is_journalled(call, workspace):
+                event["before"] = file_calls.target_state(call, workspace)
+        elif self._others_write_from_ns is None and call.name not in ("run_code", "subagent"):
+            self._others_write_from_ns = time.time_ns() - _FILE_CLOCK_LAG_NS
+
+    def _describe_read(self, call: Call, workspace: Workspace, event: Event) -> None:
+        if not isinstance(call.value, str | bytes):  # A hook replaced it.
+            return _store(event, call.value)
+        data = file_calls.content_bytes(call.value)
+        event["digest"], event["bytes"] = digest(data), len(data)
+        if data and self._may_be_lost(call, workspace):
+            from ptc_runtime.undo.storage import AppendFile
+
+            self._kept_reads = self._kept_reads or AppendFile(self._log.folder / file_calls.KEPT_READS)
+            with contextlib.suppress(OSError):
+                event["kept_at"] = self._kept_reads.append([data])
+        return None
+
+    def _may_be_lost(self, call: Call, workspace: Workspace) -> bool:
+        """Undo has no copy of a temp file, nor of what one program wrote and the next overwrites."""
+        if not file_calls.is_journalled(call, workspace):
+            return True
+        if self._others_write_from_ns is None:
+            return False
+        try:
+            return workspace.stat(call.valid["path"]).st_ctime_ns >= self._others_write_from_ns
+        except OSError:
+            return True
+
+    def _note_temp(self, temp: str, look: bool) -> None:
+        has_files = look and _has_files(temp)
+        if has_files or temp != self.temp:
+            self.temp, self.temp_has_files = temp, has_files
+            self._log.write({"type": "temp", "path": temp, "files": has_files}, now=False)
 
 
-def _storable(value: Any) -> Any:
+def fingerprint(name: str, positional: Any, named: dict[str, Any]) -> int:
+    """Tells whether a replayed call is the one in the log, which has only the start of long arguments."""
     try:
-        return flatten(value)
-    except (ValueError, RecursionError):
-        return "(nested too deeply)"
+        return zlib.crc32(_pack_in_order((name, positional, named)))
+    except (TypeError, ValueError, OverflowError, RecursionError):
+        try:
+            return zlib.crc32(encode(_with_sorted_sets(flatten([name, positional, named]))))
+        except (TypeError, ValueError, RecursionError):
+            return 0
+
+
+def _with_sorted_sets(flat: Any) -> Any:
+    if type(flat) is list:
+        return [_with_sorted_sets(item) for item in flat]
+    if type(flat) is not dict:
+        return flat
+    if "$" in flat and flat["$"][0] in ("set", "frozenset"):
+        return sorted(map(_with_sorted_sets, flat["$"]), key=encode)
+    return {key: _with_sorted_sets(item) for key, item in flat.items()}
+
+
+def _is_worth_retrying(call: Call) -> bool:
+    """Whether the failure came of an outage, a spent budget or an interruption, and not of the call."""
+    if call.name != "subagent":
+        return isinstance(call.error, UnknownOutcome)
+    from ptc_runtime.agent.loop import BudgetSpent
+    from ptc_runtime.models.base import ContextOverflow, ModelError
+
+    cause: BaseException | None = call.error
+    while cause and not isinstance(cause, ModelError | BudgetSpent):
+        cause = cause.__cause__
+    return cause is not None and not isinstance(cause, ContextOverflow)
+
+
+def _store(event: Event, value: Any, field: str = "value") -> None:
+    try:
+        event[field] = flatten(value)
+    except (TypeError, ValueError, RecursionError) as problem:
+        event[field], event["lost"] = f"({problem})", True
+
+
+def _has_files(folder: str) -> bool:
+    return any(files for _, _, files in os.walk(folder))

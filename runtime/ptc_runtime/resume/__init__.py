@@ -1,0 +1,1 @@
+"""Carries on an interrupted session: finished calls are answered from its log."""

@@ -1,0 +1,67 @@
+"""The settings of a resumed session: those that it began with, but for what is not stored or is given anew."""
+
+import functools
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from ptc_runtime.config import resolve_settings
+from ptc_runtime.errors import PtcError
+from ptc_runtime.sessions.log import Event
+from ptc_runtime.settings import Settings
+
+_DESTINATION = (("model", "provider"), ("model", "base_url"))
+
+
+def resumed_settings(
+    header: Event, patches: Sequence[str | os.PathLike[str]] = (), flags: Mapping[str, Any] | None = None
+) -> Settings:
+    """MCP servers may hold secrets, and a spent budget needs raising, so those are read from their files."""
+    tree = msgspec.to_builtins(header["settings"])
+    origin, flags = header.get("origin") or {}, dict(flags or {})
+    if origin.get("mcp_config") and tree["mcp_servers"] and not flags.get("mcp_servers"):
+        from ptc_runtime.config import read_mcp_config
+
+        flags["mcp_servers"] = read_mcp_config(origin["mcp_config"])
+    still_there = [patch for patch in origin.get("patches", ()) if os.path.exists(patch)]
+    preset = _usable_preset(origin.get("preset") or tree["preset"], header["workspace"])
+    present = resolve_settings(preset, header["workspace"], [*still_there, *patches], flags)
+    unchanged = resolve_settings(preset, header["workspace"], still_there).origins
+    values = msgspec.to_builtins(present.settings)
+    wanted_servers, tree["mcp_servers"] = tree["mcp_servers"], {}
+    given = [key for key, origins in present.origins.items() if origins != unchanged.get(key)]
+    for key in given + list(_DESTINATION if set(given) & set(_DESTINATION) else ()):
+        _copy(key, values, tree)
+    for key in present.origins:
+        if key[0] == "budget":
+            _copy(key, values, tree)
+    for name in wanted_servers:
+        if name not in values["mcp_servers"]:
+            raise PtcError(f"The session had the MCP server {name!r}. Give it again with --mcp-config.")
+        tree["mcp_servers"][name] = values["mcp_servers"][name]
+    try:
+        return msgspec.convert(tree, Settings)
+    except msgspec.ValidationError as error:
+        raise PtcError(f"The settings of session {header['id']} don't fit this ptc: {error}") from None
+
+
+def _usable_preset(preset: str, workspace: str | None) -> str | None:
+    try:
+        resolve_settings(preset, workspace)
+    except PtcError:  # It is gone, but what it set is in the header.
+        return None
+    return preset
+
+
+def _copy(key: tuple[Any, ...], source: dict[str, Any], target: dict[str, Any]) -> None:
+    """Deny rules and guarding plugins are only ever added to."""
+    value = functools.reduce(lambda node, name: (node or {}).get(name), key, source)
+    section = functools.reduce(lambda node, name: node.setdefault(name, {}), key[:-1], target)
+    if key in (("permissions", "rules"), ("plugins",)):
+        value = [*section[key[-1]], *(item for item in value if item not in section[key[-1]])]
+    if value is None:
+        section.pop(key[-1], None)
+    else:
+        section[key[-1]] = value
