@@ -40,6 +40,8 @@ class Agent(RuntimeOwner):
     The arguments are those of `Sandbox`, with `preset`, `base_url`, and `on_delta(kind, text)` for streaming.
     """
 
+    _KIND = "agent"
+
     def __init__(
         self,
         preset: str | None = None,
@@ -69,32 +71,60 @@ class Agent(RuntimeOwner):
         self._build(settings, workspace, supplied, given, "agent", session or True, details, **options)
         self._on_delta = on_delta
         self._loop: AgentLoop | None = None
+        self._is_mid_turn = self.runtime.session.resumption is not None and self.resumption.past.has_work_left
 
     def run(self, task: str) -> Answer:
         """Raises PtcError where the model fails or a budget runs out; the session can then be resumed."""
         return wait_for(self.arun(task))
+
+    def carry_on(self) -> Answer:
+        """Finish the turn that was interrupted. After `Agent.resume`, that is inside its script too."""
+        return wait_for(self.arun(None))
+
+    @property
+    def is_cut_short(self) -> bool:
+        return self._is_mid_turn
 
     async def arun(self, task: str | None) -> Answer:
         """With None for the task, go on from where the conversation stands."""
         log, usages = self.runtime.log, self.runtime.session.usages
         assert log
         before = len(usages)
+        self._is_mid_turn = True
         try:
-            loop = await self.loop()
-            if task is not None:
-                await loop.tell(task)
-            text = await loop.work()
+            text = await self._work(task)
         except BaseException as error:
             with contextlib.suppress(OSError):
                 log.write({"type": "end", "status": _status(error), "error": str(error)})
             raise
+        self._is_mid_turn = False
         log.write({"type": "end", "status": "done"})
         return Answer(text, log.id, sum(usages[before:], Usage()), len(usages) - before)
 
     async def loop(self) -> AgentLoop:
         await self._open()
-        self._loop = self._loop or AgentLoop(self.runtime, on_delta=self._on_delta)
+        if self._loop is None:
+            self._loop = AgentLoop(
+                self.runtime, self.runtime.session.earlier_conversation(None), self._on_delta
+            )
         return self._loop
+
+    async def _work(self, task: str | None) -> str:
+        loop, resumption = await self.loop(), self.runtime.session.resumption
+        if task is not None:
+            if resumption:
+                resumption.drop_last_step()
+            await loop.tell(task)
+            return await loop.work()
+        with resumption.carrying_on() if resumption else contextlib.nullcontext():
+            if not loop.conversation.messages:  # It was killed before it had been told its task.
+                if not (resumption and "task" in resumption.past.header):
+                    raise PtcError("This session has no task to carry on")
+                await loop.tell(resumption.past.header["task"])
+            elif resumption:
+                resumption.reopen_last_step(loop.conversation)
+                await self.runtime.scripts.restore()
+            return await loop.work()
 
 
 def _status(error: BaseException) -> str:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from ptc_runtime.background import wait_for
 from ptc_runtime.errors import PtcError
@@ -15,6 +15,7 @@ from ptc_runtime.toolset import Supplied
 
 if TYPE_CHECKING:
     from ptc_runtime.models.base import Model
+    from ptc_runtime.resume.resumption import Resumption
     from ptc_runtime.sessions.log import SessionLog
 
 Folder = str | os.PathLike[str]
@@ -22,6 +23,53 @@ Folder = str | os.PathLike[str]
 
 class RuntimeOwner:
     runtime: Runtime
+    _KIND: ClassVar[str] = "script"
+
+    @classmethod
+    def resume(
+        cls,
+        session_id: str | None = None,
+        workspace: Folder = ".",
+        *,
+        retry: bool = False,
+        force: bool = False,
+        patches: Sequence[Folder] = (),
+        flags: Mapping[str, Any] | None = None,
+        **arguments: Any,
+    ) -> Self:
+        """Open a session again, by default the workspace's latest. `carry_on` finishes what was interrupted.
+
+        It has the workspace and the settings that it began with, under any `patches` and `flags`.
+        `arguments` go to the constructor: give again the `tools`, `policy` or model object that it had.
+        With `retry`, a call whose outcome is unknown is made again. With `force`, scripts are replayed
+        even on another sandbox image, or without their temp files.
+        """
+        from ptc_runtime.resume.settings import resumed_settings
+        from ptc_runtime.sessions.log import SessionLog
+        from ptc_runtime.sessions.store import find_resumable, secrets_of
+
+        _, folder, header = find_resumable(session_id, workspace, (cls._KIND,))
+        if base_url := arguments.pop("base_url", None):
+            flags = {**(flags or {}), "model": {"base_url": base_url}}
+        settings = arguments.pop("settings", None) or resumed_settings(header, patches, flags)
+        log = SessionLog(folder, secrets_of(settings))
+        arguments |= {"workspace": header["workspace"], "dry_run": header["dry_run"]}
+        try:
+            owner = cls(settings=settings, session=log, **arguments)  # type: ignore[call-arg]
+        except BaseException:
+            log.close()
+            raise
+        resumption = owner.resumption
+        resumption.outcomes.retry, resumption.force = retry, force
+        return owner
+
+    @property
+    def resumption(self) -> Resumption:
+        if self.runtime.session.resumption is None:
+            raise PtcError(
+                f"There is nothing to carry on. Open a session with {type(self).__name__}.resume()."
+            )
+        return self.runtime.session.resumption
 
     def _build(
         self,
@@ -46,11 +94,19 @@ class RuntimeOwner:
         if log is True:
             from ptc_runtime.sessions.store import create_session
 
-            described = {"model": model and model.name, "scripted": bool(model and model.scripted)}
+            described: dict[str, Any] = {
+                "model": model and model.name,
+                "scripted": bool(model and model.scripted),
+            }
+            described |= {"tools": list(runtime.tools), "policy": options.get("policy") is not None}
             log = create_session(
                 kind, settings, workspace.root, dry_run=runtime.dry_run, **described, **(details or {})
             )
-        if log:
+        if log and log.earlier_bytes:
+            from ptc_runtime.resume.resumption import Resumption
+
+            runtime.session.resumption = Resumption(runtime, log, options.get("policy") is not None)
+        elif log:
             runtime.keep_log(log)
 
     @property
@@ -66,10 +122,23 @@ class RuntimeOwner:
         if not self._closed:
             self._closed = True
             try:
+                self._leave_for_resume()
                 await self.runtime.close()
             finally:
                 if self._own_model:
                     await self._own_model.close()
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether `ptc resume` would have something to do."""
+        return bool(self.runtime.session.recorder and self.runtime.session.recorder.cut_short)
+
+    def _leave_for_resume(self) -> None:
+        workspace, recorder = self.runtime.workspace, self.runtime.session.recorder
+        if recorder:
+            recorder.close(workspace, self.is_cut_short)
+        if workspace.preview and self.is_cut_short:
+            workspace.preview.finished = True  # So closing won't store that it is, and `ptc apply` refuses.
 
     def close(self) -> None:
         if not self._closed:

@@ -19,6 +19,9 @@ class Call:
     value: Any = None
     packed = b""
     error: ToolError | None = None
+    check = 0
+    is_logged = False
+    is_replayed = False
 
     def __init__(self, id: int, name: str, args: dict[str, Any], parent: int | None, ticket: int) -> None:
         self.id = id

@@ -11,18 +11,22 @@ _MONOTONIC_ORIGIN = 1_700_000_000 * 10**9
 _EXACT_READINGS = 512
 _real_wall, _real_monotonic = time.time_ns, time.monotonic_ns
 
-# Flat pairs of (nanoseconds, how many times in a row).
+# Flat pairs of (nanoseconds, how many times in a row). A count of 0 marks a pause of that length.
 readings: list[int] = []
 _tape: list[int] = []
 _recording = False
 _offset = 0
 _latest = 0
+_was_playing = False
+_paused = 0
 
 
 def now_ns() -> int:
     global _latest
     if _tape:
         return _play()
+    if _was_playing:
+        _go_live()
     now = _real_monotonic() + _offset
     if _recording:
         if len(readings) < _EXACT_READINGS or now - _latest >= 1_000_000:
@@ -36,14 +40,29 @@ def now_ns() -> int:
 
 
 def _play() -> int:
-    global _latest
-    _latest = _tape[-1]
+    global _latest, _paused, _was_playing
+    if not _tape[-2]:
+        _paused += _tape[-1]
+        del _tape[-2:]
+    _latest, _was_playing = _tape[-1], True
     _tape[-2] -= 1
     if not _tape[-2]:
         del _tape[-2:]
-        if not _tape:
-            _set_to_wall()
     return _latest
+
+
+def _go_live() -> None:
+    """The monotonic clock leaves out the time until a resume, or every pending timeout would fire."""
+    global _paused, _was_playing
+    _set_to_wall()
+    pause = _real_monotonic() + _offset - _latest
+    readings.extend((pause, 0))
+    _paused, _was_playing = _paused + pause, False
+
+
+def play(tape: list[int]) -> None:
+    """Have the next readings be these."""
+    _tape[:] = reversed(tape)
 
 
 def _set_to_wall() -> None:
@@ -61,7 +80,7 @@ def begin_run(setup: dict[str, Any]) -> None:
     global _recording
     _recording = setup.get("record_clock", False)
     readings.clear()
-    _tape[:] = reversed(setup.get("clock", ()))
+    play(setup.get("clock", []))
     _set_to_wall()
 
 
@@ -70,11 +89,11 @@ def _seconds() -> float:
 
 
 def _monotonic_ns() -> int:
-    return now_ns() - _MONOTONIC_ORIGIN
+    return now_ns() - _MONOTONIC_ORIGIN - _paused
 
 
 def _monotonic() -> float:
-    return (now_ns() - _MONOTONIC_ORIGIN) / 1e9
+    return (now_ns() - _MONOTONIC_ORIGIN - _paused) / 1e9
 
 
 def _defaulting(function: Callable[..., Any], position: int, default: Callable[[], Any]) -> Any:

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import argparse
 import sys
+from collections.abc import Coroutine
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ptc.cli import options
 from ptc_sandbox.errors import PtcError
 
 if TYPE_CHECKING:
     from ptc.cli.console import Console
-    from ptc_runtime.runtime import Runtime
+    from ptc.sandbox import Sandbox
     from ptc_runtime.scripts.result import Result
 
 
@@ -31,19 +32,20 @@ def run(args: argparse.Namespace) -> int:
     start_template(settings.backend, settings.packages)  # It gets ready while the rest is imported.
     from ptc.cli.console import Console
     from ptc.sandbox import Sandbox
+    from ptc_guest.values import flatten
 
     console = Console()
+    script: dict[str, Any] = {"code": code, "argv": [args.file, *args.arguments]}
     with Sandbox(
         workspace=args.workspace,
         settings=settings,
         session=True,
         dry_run=args.dry_run,
         ask=console.asker,
-        details=options.origin_of(args) | {"title": args.file},
+        details=options.origin_of(args) | {"title": args.file, "script": flatten(script)},
     ) as box:
         console.watch(box.runtime)
-        result = box.run(code, argv=[args.file, *args.arguments], on_output=console.write)
-        return conclude(result, box.runtime, console)
+        return see_through(box.arun(**script, on_output=console.write), box, console)
 
 
 def read_script(file: str) -> str:
@@ -58,8 +60,17 @@ def read_script(file: str) -> str:
         raise PtcError(f"The script {file} is not UTF-8 (byte {error.start}). Save it as UTF-8.") from None
 
 
-def conclude(result: Result, runtime: Runtime, console: Console) -> int:
+def see_through(running: Coroutine[Any, Any, Result], box: Sandbox, console: Console) -> int:
+    """Wait for a script, report how it ended, and return the exit code."""
+    from ptc_runtime.background import wait_for
+
+    runtime, advice = box.runtime, f"To carry on: ptc resume {box.session_id}"
     assert runtime.log
+    try:
+        result = wait_for(running)
+    except KeyboardInterrupt:
+        console.line(advice)
+        raise
     runtime.log.write({"type": "end", "status": "failed" if result.error else "done"})
     console.finish_line()
     if error := result.error:
@@ -67,5 +78,11 @@ def conclude(result: Result, runtime: Runtime, console: Console) -> int:
             console.line(error.traceback.rstrip() or f"ptc: {error.kind}: {error.message}")
         if result.effects and not runtime.dry_run:
             console.line(result.effects)
+        if box.is_cut_short:
+            resumption = runtime.session.resumption
+            is_unknown = resumption and resumption.outcomes.unknown
+            console.line(advice + (" --retry (which makes that call again)" if is_unknown else ""))
+        elif runtime.workspace.preview:
+            runtime.workspace.preview.mark_incomplete("its script failed")
     console.show_preview(runtime)
     return (error.exit_code % 256 or 1) if error else 0

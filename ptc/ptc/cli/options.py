@@ -71,7 +71,6 @@ def settings_from(args: argparse.Namespace) -> Settings:
 
 def origin_of(args: argparse.Namespace) -> dict[str, Any]:
     """For a session's header: where to find again the MCP settings, which may hold secrets."""
-    patches = [os.path.abspath(patch) for patch in args.patch]
-    return {
-        "origin": {"patches": patches, "mcp_config": args.mcp_config and os.path.abspath(args.mcp_config)}
-    }
+    from ptc_runtime.resume.origin import describe_origin
+
+    return {"origin": describe_origin(args.preset, args.patch, args.mcp_config)}

@@ -24,12 +24,12 @@ def run(args: argparse.Namespace) -> int:
     task = sys.stdin.read() if args.task == "-" else args.task
     if not task.strip():
         raise PtcError("The task is empty")
-    agent, console = start_agent(args)
+    agent, console = start_agent(args, task=task)
     with agent:
         return answer(agent, console, task)
 
 
-def start_agent(args: argparse.Namespace) -> tuple[Agent, Console]:
+def start_agent(args: argparse.Namespace, **details: str) -> tuple[Agent, Console]:
     from ptc_sandbox.template import start_template
 
     settings = options.settings_from(args)
@@ -45,7 +45,7 @@ def start_agent(args: argparse.Namespace) -> tuple[Agent, Console]:
         dry_run=args.dry_run,
         ask=console.asker,
         on_delta=console.on_delta,
-        details=options.origin_of(args),
+        details=options.origin_of(args) | details,
     )
     console.watch(agent.runtime)
     return agent, console
@@ -53,12 +53,13 @@ def start_agent(args: argparse.Namespace) -> tuple[Agent, Console]:
 
 def answer(agent: Agent, console: Console, task: str | None) -> int:
     from ptc_runtime.background import wait_for
+    from ptc_runtime.resume import CannotResume
 
     try:
         answered = wait_for(agent.arun(task))
-    except BaseException:
+    except BaseException as error:
         console.finish_line()
-        if agent.runtime.session.usages:
+        if agent.runtime.session.tokens and not isinstance(error, CannotResume):
             console.line(f"To carry on: ptc resume {agent.session_id}")
         raise
     console.finish_line()

@@ -35,6 +35,8 @@ class Gate:
         """Validate and check permission. A refused call comes back with its error set."""
         session = self._session
         call = Call(next(session.ids), name, named, parent, ticket)
+        if session.recorder:
+            call.check = session.recorder.fingerprint(name, positional, named)
         try:
             tool = call.tool = find(name)
             call.name = tool.name
@@ -46,6 +48,8 @@ class Gate:
             session.permissions.check(self._runtime, tool, call)
         except Exception as error:
             call.error = ToolError.wrapping(error, call.name)
+        if session.resumption:
+            session.resumption.adopt(call, self._runtime)
         return call
 
     async def approve(self, call: Call) -> None:
@@ -57,16 +61,20 @@ class Gate:
 
     def invoke(self, call: Call) -> Any:
         """Record the intent, then run the tool. An async tool returns its coroutine."""
+        if call.is_replayed:
+            return _nothing() if call.tool.is_async else None  # type: ignore[union-attr]
         session = self._session
         for hook in session.before_call:
             hook(call)
         call.started = monotonic()
         if session.recorder:
-            session.recorder.call_started(call, self._runtime.agent_id)
+            session.recorder.call_started(call, self._runtime)
         return call.tool.invoke(self._runtime, call.id, call.valid)  # type: ignore[union-attr]
 
     def finish(self, call: Call, value: Any, error: BaseException | None) -> None:
         """Settle the outcome, as the guest will get it, and record it. Once for every admitted call."""
+        if call.is_replayed:
+            return
         session = self._session
         call.value = value
         if error is not None:
@@ -81,7 +89,11 @@ class Gate:
         if call.error is not None:
             call.value = None
         if session.recorder:
-            session.recorder.call_finished(call, self._runtime.agent_id)
+            session.recorder.call_finished(call, self._runtime)
+
+
+async def _nothing() -> None:
+    """A replayed call has its outcome already."""
 
 
 def unknown_tool(name: str, tools: dict[str, Tool]) -> ToolError:

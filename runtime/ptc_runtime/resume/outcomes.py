@@ -10,8 +10,8 @@ from ptc_runtime.call import Call, spelled
 from ptc_runtime.errors import ToolError
 from ptc_runtime.files import text as texts
 from ptc_runtime.files.replace import replace_text
-from ptc_runtime.resume import values
-from ptc_runtime.resume.past import CannotResume, LoggedCall
+from ptc_runtime.resume import CannotResume, values
+from ptc_runtime.resume.past import LoggedCall, Past
 from ptc_runtime.resume.reads import EarlierReads
 from ptc_runtime.sessions import file_calls
 from ptc_runtime.sessions.recorder import UnknownOutcome
@@ -30,10 +30,11 @@ _UNKNOWN = (
 class Outcomes:
     """With `retry`, a call whose outcome is unknown is made again."""
 
-    def __init__(self, root: Runtime) -> None:
+    def __init__(self, root: Runtime, past: Past) -> None:
         assert root.log
         self._workspace = root.workspace
         self._reads = EarlierReads(root.workspace, root.log.folder)
+        self._past = past
         self.retry = False
         self.unknown: list[str] = []
 
@@ -50,7 +51,9 @@ class Outcomes:
             )
         else:
             is_stored = "value" in result
-            call.packed = values.packed(result["value"]) if is_stored else self._found_again(call, logged, runtime)
+            call.packed = (
+                values.packed(result["value"]) if is_stored else self._found_again(call, logged, runtime)
+            )
             call.error = None
             if not call.ticket:
                 call.value = pickle.loads(call.packed)
@@ -67,14 +70,20 @@ class Outcomes:
                 return self.replay(call, logged, runtime)
             except CannotResume as problem:
                 if has_begun:
-                    call.error = ToolError(f"It took place before an interruption, but {problem}", tool=call.name)
+                    call.error = ToolError(
+                        f"It took place before an interruption, but {problem}", tool=call.name
+                    )
         elif call.error is None and call.tool and file_calls.is_file_tool(call.tool):
             if not call.tool.read_only:
                 self._settle_file_call(call, logged, runtime)
-        elif has_begun and not (call.name in _CONTINUE_BY_THEMSELVES and call.tool and call.tool.confined):
+        elif has_begun and not self._goes_on_from_the_log(call):
             self._report_unknown(call, runtime)
         call.needs_approval &= call.error is None
         return None
+
+    def _goes_on_from_the_log(self, call: Call) -> bool:
+        is_own = call.name in _CONTINUE_BY_THEMSELVES and call.tool is not None and call.tool.confined
+        return is_own or call.id in self._past.runs_apart
 
     def _found_again(self, call: Call, logged: LoggedCall, runtime: Runtime) -> bytes:
         assert logged.result
@@ -125,7 +134,9 @@ class Outcomes:
             return {"path": shown, "bytes": [0, *file_calls.target_state(call, self._workspace)][-1]}
         count = 1
         if args.get("replace_all") and (data := self._reads.last_replaced(args["path"])):
-            count = replace_text(texts.decode(data, args.get("encoding"), "replace"), args["old"], args["new"])[1]
+            count = replace_text(
+                texts.decode(data, args.get("encoding"), "replace"), args["old"], args["new"]
+            )[1]
         return {"path": shown, "replacements": count}
 
     def _report_unknown(self, call: Call, runtime: Runtime) -> None:

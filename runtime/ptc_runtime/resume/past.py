@@ -7,15 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ptc_runtime.agent.conversation import Conversation, follow
-from ptc_runtime.errors import PtcError
+from ptc_runtime.resume import CannotResume
 from ptc_runtime.sessions.log import Event, SessionLog, decode, read_lines
 from ptc_runtime.sessions.redaction import MARKER, restored
 
 _ONLY_FOR_TAPES = (b'{"type":"turn"', b'{"type":"clock"')
-
-
-class CannotResume(PtcError):
-    """The log can't be replayed faithfully. Nothing new was done."""
 
 
 @dataclass(slots=True)
@@ -94,6 +90,7 @@ class Past:
         self.header: Event = {}
         self.conversations: dict[int | None, Conversation] = {}
         self.agents: dict[int | None, PastAgent] = {None: PastAgent()}
+        self.runs_apart: dict[int, LoggedRun] = {}
         self.remembered: dict[str, Any] = {}
         self.temp: Event | None = None
         self.status: str | None = None
@@ -106,6 +103,7 @@ class Past:
         self._offered: dict[str, bool] = {}
         self._runs: dict[int, LoggedRun] = {}
         self._native: dict[int, LoggedCall] = {}
+        self._asides: set[int] = set()
         self._setback_of_child: dict[int, LoggedRun] = {}
         try:
             for event in follow(self._events(), self.conversations):
@@ -113,6 +111,9 @@ class Past:
                     take(event)
         except (LookupError, TypeError, AttributeError, AssertionError):
             raise CannotResume(f"The log of session {log.id} is damaged at byte {self._position:,}") from None
+
+        for aside in self._asides:
+            del self.conversations[aside]
 
     @property
     def last_run(self) -> LoggedRun | None:
@@ -149,10 +150,15 @@ class Past:
     def _on_temp(self, event: Event) -> None:
         self.temp = event
 
+    def _on_inherit(self, event: Event) -> None:
+        self.last_id = max(self.last_id, event["agent"])
+        if event.get("purpose"):
+            self._asides.add(event["agent"])
+
     def _on_message(self, event: Event) -> None:
         if usage := event.get("usage"):
             self.tokens += usage["input_tokens"] + usage["output_tokens"]
-        if not isinstance(event["agent"], int | None):
+        if event["agent"] in self._asides:
             return
         agent = self._agent(event["agent"])
         if event["agent"] is None:
@@ -183,6 +189,8 @@ class Past:
         number = event["id"]
         if call := self._native.get(number):
             call.result = event
+        if number in self.runs_apart and is_final(event):
+            del self.runs_apart[number], self._runs[number]
         if number in self.agents and is_final(event):
             child = self.agents.pop(number)
             self.finished_subagents += 1
@@ -196,11 +204,14 @@ class Past:
         agent = self._agent(event["agent"])
         self.last_id = max(self.last_id, event["id"])
         self._offered = event.get("tools", self._offered)
+        run = LoggedRun(event["id"], self._position, self._log.earlier_bytes, self._offered)
+        if event.get("apart"):
+            self._runs[run.id] = self.runs_apart[run.id] = run
+            return
         if event["first"]:
             self._forget_runs(agent)
         if event["agent"] is None:
             self.status = None
-        run = LoggedRun(event["id"], self._position, self._log.earlier_bytes, self._offered)
         self._runs[run.id] = run
         agent.runs.append(run)
         agent.runs_made += 1

@@ -69,7 +69,9 @@ class EarlierReads:
             return b""
         if "kept_at" in result:
             with suppress(OSError):
-                data = b"".join(AppendFile(self._folder / KEPT_READS).blocks(result["kept_at"], result["bytes"]))
+                data = b"".join(
+                    AppendFile(self._folder / KEPT_READS).blocks(result["kept_at"], result["bytes"])
+                )
                 return data if content_digest(data) == result["digest"] else None
         return None
 

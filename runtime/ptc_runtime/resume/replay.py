@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 from ptc_guest.frames import RESULT
 from ptc_runtime.call import Call, spelled
 from ptc_runtime.errors import ToolError
-from ptc_runtime.resume.past import CannotResume, LoggedCall, LoggedRun, load_event
+from ptc_runtime.resume import CannotResume
+from ptc_runtime.resume.past import LoggedCall, LoggedRun, load_event
 from ptc_runtime.resume.tape import Step, steps
 from ptc_runtime.resume.values import unflattened
 from ptc_runtime.scripts.exchange import answer_parts
 from ptc_runtime.scripts.result import Trace
+from ptc_runtime.sessions.fingerprint import fingerprint
 from ptc_runtime.sessions.log import read_lines
-from ptc_runtime.sessions.recorder import fingerprint
 from ptc_sandbox.messages import Done, Request, Stopped, Turn
 
 if TYPE_CHECKING:
@@ -73,6 +74,19 @@ class Replay:
         self._compare(message, step, trace)
         return message if isinstance(message, Done) else self._hand_over(message, trace)
 
+    async def play_to_end(self, execution: Execution) -> None:
+        """For a run that finished."""
+        try:
+            ending = await self.play(execution, Trace())
+        except Stopped as stop:
+            raise CannotResume(f"its replay was stopped: {stop.error.message}") from None
+        if not isinstance(ending, Done):
+            raise _diverged("it goes on where the log has it end")
+        if (ending.error and ending.error.kind) != (self.run.error and self.run.error["kind"]):
+            raise _diverged(
+                f"it now {f'fails with {ending.error.message[:200]}' if ending.error else 'succeeds'}"
+            )
+
     def _setup(self, clock: list[int]) -> dict[str, Any]:
         event = self.event
         return {
@@ -99,7 +113,11 @@ class Replay:
             event = logged.event
             request = self._asked.get(event["ticket"])
             if request is None or fingerprint(*request[1:]) != event["check"]:
-                now = spelled(request[1], dict(enumerate(request[2])) | request[3], 60) if request else "not made"  # type: ignore[arg-type]
+                now = (
+                    spelled(request[1], dict(enumerate(request[2])) | request[3], 60)
+                    if request
+                    else "not made"
+                )  # type: ignore[arg-type]
                 then = spelled(event["name"], unflattened(event["args"]), 60)
                 raise _diverged(f"call {event['ticket']:,} was {then[:300]}, and is now {now[:300]}")
             self._logged[event["ticket"]] = logged

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from ptc_runtime.resume import CannotResume
 from ptc_runtime.resume.outcomes import Outcomes
-from ptc_runtime.resume.past import CannotResume, LoggedCall, LoggedRun, Past, PastAgent
+from ptc_runtime.resume.past import LoggedCall, LoggedRun, Past, PastAgent
 from ptc_runtime.resume.replay import Replay
 from ptc_runtime.resume.temp import take_back_temp
 from ptc_runtime.resume.values import unflattened
@@ -19,6 +20,10 @@ if TYPE_CHECKING:
     from ptc_runtime.agent.conversation import Conversation
     from ptc_runtime.call import Call
     from ptc_runtime.runtime import Runtime
+    from ptc_runtime.scripts.result import Result
+    from ptc_runtime.sessions.log import SessionLog
+    from ptc_sandbox.execution import OutputSink
+    from ptc_sandbox.interpreter import Interpreter
 
 _LOST_WITH_THE_PROCESS = {
     "shell": "The persistent shell was restarted: its working folder and variables are as new.",
@@ -32,20 +37,29 @@ class Resumption:
     With `force`, scripts are replayed even on another image, or without their temp files.
     """
 
-    def __init__(self, root: Runtime) -> None:
-        session, log = root.session, root.log
-        assert log and session.recorder
+    def __init__(self, root: Runtime, log: SessionLog, has_policy: bool) -> None:
+        """`root` keeps the log from here on."""
         self.log = log
         self.past = past = Past(log)
-        self.outcomes = Outcomes(root)
+        if missing := [name for name in past.header.get("tools", ()) if name not in root.tools]:
+            raise CannotResume(
+                f"Session {log.id} had the tool {missing[0]}. Give it again, with --tools or from Python."
+            )
+        if past.header.get("policy") and not has_policy:
+            raise CannotResume(f"Session {log.id} had a `policy` callback. Resume it from Python, with one.")
+        root.keep_log(log)
+        session = root.session
+        assert session.recorder
+        self.outcomes = Outcomes(root, past)
         self.force = False
         self.open_calls: dict[tuple[int | None, int], LoggedCall | None] = {}
         self._root = root
         self._last_step: dict[int | None, tuple[object, list[LoggedCall]]] = {}
+        self._going_on: dict[int, LoggedRun] = {}
         self._main_task: asyncio.Task[Any] | None = None
         self._failure: CannotResume | None = None
         self._temp_problem = past.temp and take_back_temp(root.workspace, past.temp)
-        self._has_told_of_losses = False
+        self._has_told_of_losses = self._has_told_of_undo = self._has_finished_script = False
         session.ids = itertools.count(past.last_id + 1)
         session.tokens, session.subagents = past.tokens, past.finished_subagents
         session.remembered = {key: unflattened(value) for key, value in past.remembered.items()}
@@ -111,16 +125,28 @@ class Resumption:
 
     def reopen_last_step(self, conversation: Conversation) -> None:
         """Offer the logged calls to `adopt`, and take back the answer of a script that can be retried."""
-        past = self.past.agents[conversation.agent]
+        past = self.past.agents.get(conversation.agent) or PastAgent()
         calls, past.calls = past.calls, {}
-        run = next(reversed(past.runs), None)
-        if run and run.can_rewind and (failed := calls.get(run.id)):
+        last = next(reversed(past.runs), None)
+        if last and last.can_rewind and (failed := calls.get(last.id)):
             failed.result = None
             self._take_back_answer(conversation, failed.answer_id)
         unanswered = {None, *(call["id"] for call in conversation.unanswered_calls())}
         waiting = [calls[number] for number in sorted(calls) if calls[number].answer_id in unanswered]
+        for run in past.runs:
+            if any(call.event["id"] == run.id and not call.is_finished for call in waiting):
+                self._going_on[run.id] = run
         if waiting:
             self._last_step[conversation.agent] = conversation.messages[-1], waiting
+
+    def drop_last_step(self) -> None:
+        """The user has moved on, so what was interrupted stays so."""
+        self.past.agents[None].calls = {}
+        self._going_on.clear()
+        self.tell_of_losses()
+        if not self._has_told_of_undo and is_undone(self.log.id):
+            self._root.notify("The file changes of this session's earlier turns were undone.")
+        self._has_told_of_undo = True
 
     def adopt(self, call: Call, runtime: Runtime) -> None:
         """Called for each admitted call. One that the log knows gets its old id, and its outcome if any."""
@@ -134,18 +160,45 @@ class Resumption:
                 waiting.remove(logged)
                 self.outcomes.take_up(call, logged, runtime)
 
-    def scripts_of(self, runtime: Runtime) -> PastAgent:
-        return self.past.agents.get(runtime.agent_id) or PastAgent()
+    async def restore_variables(self, runtime: Runtime, interpreter: Interpreter) -> bool:
+        """Replay, in silence, the runs whose variables were kept. True means that there were any."""
+        past = self.past.agents.get(runtime.agent_id)
+        if past is None or runtime.scripts.is_apart:
+            return False
+        runtime.scripts.runs = past.runs_made
+        kept = [run for run in past.runs if run.is_kept and run is not self._going_on.get(run.id)]
+        limits = runtime.settings.limits
+        for run in kept:
+            await interpreter.ready()
+            replay = Replay(self, runtime, run)
+            replay.check_possible(interpreter.identity)
+            await replay.play_to_end(interpreter.execution(limits.timeout, limits.output_mb, None))
+            interpreter.commit()
+        return bool(kept)
 
-    def replay_of(self, runtime: Runtime, run: LoggedRun) -> Replay:
-        return Replay(self, runtime, run)
+    async def finish_script(self, on_output: OutputSink | None) -> Result:
+        """For a session with no agent: go on with its last script, whose output is given from the start."""
+        run, script = self.past.last_run, self.past.header.get("script")
+        if self._has_finished_script or not (run or script):
+            raise CannotResume(f"Session {self.log.id} has no script to carry on")
+        self._has_finished_script = True
+        with self.carrying_on():
+            if run is None:  # It was killed before its script had begun.
+                return await self._root.run_script(**unflattened(script), on_output=on_output)
+            self._going_on[run.id] = run
+            return await self._root.run_script("", run_id=run.id, on_output=on_output)
 
-    def reopen(self, run: LoggedRun) -> None:
-        """Note that a run goes on; if it failed for a setback, from just before that."""
-        rewinds = run.can_rewind
-        self.log.write({"type": "run_again", "id": run.id, "rewind": rewinds})
-        if rewinds:
+    def take_replay(self, runtime: Runtime, run_id: int, image: str) -> Replay | None:
+        """If the run is in the log, it goes on: from its end, or from just before a setback that ended it."""
+        run = self._going_on.pop(run_id, None) or self.past.runs_apart.pop(run_id, None)
+        if run is None:
+            return None
+        replay = Replay(self, runtime, run)
+        replay.check_possible(image)
+        self.log.write({"type": "run_again", "id": run.id, "rewind": run.can_rewind})
+        if run.can_rewind:
             run.rewind(self.log.earlier_bytes, self.log.earlier_bytes)
+        return replay
 
     def _take_back_answer(self, conversation: Conversation, answer_id: str | None) -> None:
         messages = conversation.messages

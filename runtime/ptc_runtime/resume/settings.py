@@ -7,8 +7,9 @@ from typing import Any
 
 import msgspec
 
-from ptc_runtime.config import resolve_settings
+from ptc_runtime.config import read_mcp_config, resolve_settings
 from ptc_runtime.errors import PtcError
+from ptc_runtime.resume.origin import file_digest
 from ptc_runtime.sessions.log import Event
 from ptc_runtime.settings import Settings
 
@@ -21,12 +22,17 @@ def resumed_settings(
     """MCP servers may hold secrets, and a spent budget needs raising, so those are read from their files."""
     tree = msgspec.to_builtins(header["settings"])
     origin, flags = header.get("origin") or {}, dict(flags or {})
+    digests, given_again = origin.get("digests", {}), set(map(os.path.abspath, patches))
     if origin.get("mcp_config") and tree["mcp_servers"] and not flags.get("mcp_servers"):
-        from ptc_runtime.config import read_mcp_config
-
-        flags["mcp_servers"] = read_mcp_config(origin["mcp_config"])
-    still_there = [patch for patch in origin.get("patches", ()) if os.path.exists(patch)]
-    preset = _usable_preset(origin.get("preset") or tree["preset"], header["workspace"])
+        flags["mcp_servers"] = read_mcp_config(_unchanged(origin["mcp_config"], digests, "--mcp-config"))
+    still_there = [
+        _unchanged(patch, digests, "--patch")
+        for patch in origin.get("patches", ())
+        if os.path.exists(patch) and patch not in given_again
+    ]
+    preset_file = origin.get("preset")
+    is_same_file = preset_file and file_digest(preset_file) == digests.get(preset_file)
+    preset = _usable_preset(preset_file if is_same_file else tree["preset"], header["workspace"])
     present = resolve_settings(preset, header["workspace"], [*still_there, *patches], flags)
     unchanged = resolve_settings(preset, header["workspace"], still_there).origins
     values = msgspec.to_builtins(present.settings)
@@ -45,6 +51,15 @@ def resumed_settings(
         return msgspec.convert(tree, Settings)
     except msgspec.ValidationError as error:
         raise PtcError(f"The settings of session {header['id']} don't fit this ptc: {error}") from None
+
+
+def _unchanged(path: str, digests: dict[str, str | None], flag: str) -> str:
+    """The agent may have edited a file that lies in its workspace."""
+    if os.path.exists(path) and file_digest(path) != digests.get(path):
+        raise PtcError(
+            f"{path} has changed since the session began. To use it as it is now, pass {flag} {path}"
+        )
+    return path
 
 
 def _usable_preset(preset: str, workspace: str | None) -> str | None:

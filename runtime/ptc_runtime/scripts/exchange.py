@@ -30,20 +30,22 @@ class Exchange:
         self._max_calls = runtime.settings.limits.max_calls
         self._scheduler = Scheduler(runtime.gate, runtime.settings.limits)
         self._open_calls: dict[int, Call] = {}
+        self._recorder = runtime.session.recorder
         self._is_over = False
 
-    async def serve(self, execution: Execution) -> Done:
-        """Raises Stopped when the worker has to go."""
+    async def serve(self, execution: Execution, message: Turn | Done | None = None) -> Done:
+        """Raises Stopped when the worker has to go. `message` is where a replay left off."""
         self._execution = execution
         _active.add(self)
         try:
-            message: Turn | Done | None = None
             while True:
                 # Polling takes the interpreter from the threads that run tools, and cores from other runs.
                 message = message or await execution.next(
                     len(_active) == 1 and not self._scheduler.outstanding
                 )
                 if isinstance(message, Done):
+                    if message.clock and self._recorder:
+                        self._recorder.clock_read(self._run_id, message.clock)
                     return message
                 calls = self._admit(message)
                 if self._is_lone(message, calls):
@@ -62,6 +64,8 @@ class Exchange:
             self.trace.add(call)
 
     def _admit(self, turn: Turn) -> list[Call]:
+        if turn.clock and self._recorder:
+            self._recorder.clock_read(self._run_id, turn.clock)
         self.trace.count += len(turn.calls)
         self.trace.bytes_sent += turn.size
         if self.trace.count > self._max_calls:
@@ -84,7 +88,7 @@ class Exchange:
             scheduler.cancel({self._open_calls[t] for t in turn.cancelled if t in self._open_calls})
         if turn.sleeping:
             await self._execution.sleep(turn.wait or 0)
-            return self._execution.answer([])
+            return self._answer([])
         if not scheduler.outstanding and turn.wait != 0:
             await self._execution.sleep(float("inf") if turn.wait is None else turn.wait)
         else:
@@ -102,14 +106,9 @@ class Exchange:
                 self._execution.check_worker()
 
     def _answer(self, calls: list[Call]) -> None:
-        parts = []
-        for call in calls:
-            self.trace.add(call)
-            error, packed = call.error, call.packed
-            if error is not None:
-                packed = pickle.dumps((f"{call.name}: {error.message}", error.kind, call.name, error.errno))
-            parts += (RESULT.pack(call.ticket, error is None, len(packed)), packed)
-        self._execution.answer(parts)
+        if self._recorder:
+            self._recorder.answered(self._run_id, calls, self.trace.count)
+        self._execution.answer(answer_parts(calls, self.trace))
 
     def _is_lone(self, turn: Turn, calls: list[Call]) -> bool:
         """Whether the script can do nothing until this one sync call has returned."""
@@ -146,3 +145,15 @@ class Exchange:
                 return message, calls
             call = calls[0]
         return None
+
+
+def answer_parts(calls: list[Call], trace: Trace) -> list[bytes]:
+    """The calls' outcomes as the guest reads them. Each is added to the trace."""
+    parts: list[bytes] = []
+    for call in calls:
+        trace.add(call)
+        error, packed = call.error, call.packed
+        if error is not None:
+            packed = pickle.dumps((f"{call.name}: {error.message}", error.kind, call.name, error.errno))
+        parts += (RESULT.pack(call.ticket, error is None, len(packed)), packed)
+    return parts

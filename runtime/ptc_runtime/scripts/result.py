@@ -51,7 +51,7 @@ class Trace:
         if call.ticket <= CALLS_KEPT:
             args = call.args if self.bytes_sent < _WHOLE_ARGUMENT_BYTES else brief(call.args, 200)
             self._kept[call.ticket] = CallRecord(
-                call.name, args, error is None, error and error.message[:1000]
+                call.name, args, error is None, error.message[:1000] if error else None
             )
         if call.started and not call.tool.read_only and call.name != "fs.open":  # type: ignore[union-attr]
             if error is None:

@@ -7,6 +7,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from ptc_runtime.errors import PtcError
+from ptc_runtime.resume import CannotResume
 from ptc_runtime.scripts.exchange import Exchange
 from ptc_runtime.scripts.result import Result
 from ptc_sandbox.execution import Execution, OutputSink
@@ -14,6 +15,7 @@ from ptc_sandbox.interpreter import Interpreter
 from ptc_sandbox.messages import Done, ScriptError, Stopped
 
 if TYPE_CHECKING:
+    from ptc_runtime.resume.replay import Replay
     from ptc_runtime.runtime import Runtime
 
 MAX_CODE_CHARACTERS = 20_000_000
@@ -23,14 +25,20 @@ _LOST = "The variables of earlier runs are lost."
 
 class ScriptRunner:
     def __init__(self, runtime: Runtime) -> None:
-        settings = runtime.settings
         self._runtime = runtime
-        self._interpreter = Interpreter(settings.backend, settings.packages, settings.limits.memory_mb)
+        self._interpreter = self._new_interpreter()
+        self._has_variables = False
+        self._is_restored = False
         self._turn = asyncio.Lock()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._serving: asyncio.Task[Any] | None = None
         self._was_told_to_stop = False
         self.runs = 0
+
+    @property
+    def is_apart(self) -> bool:
+        """Whether this sandbox serves one call of a tool, and is no agent's own."""
+        return self._runtime is not self._runtime.root and self._runtime.conversation is None
 
     async def run(
         self, code: str, run_id: int | None = None, on_output: OutputSink | None = None, **setup: Any
@@ -47,11 +55,33 @@ class ScriptRunner:
                 raise PtcError("This sandbox is running a script for another event loop. Use one for each.")
             self._loop, self._turn = asyncio.get_running_loop(), asyncio.Lock()
         async with self._turn:
+            await self.restore()
             if not await self._interpreter.ready():
+                self._has_variables = False
                 self._runtime.notify(f"The sandbox's processes were killed. {_LOST}")
-            return await self._run(
-                code, next(self._runtime.session.ids) if run_id is None else run_id, on_output, setup
-            )
+            session = self._runtime.session
+            run_id = next(session.ids) if run_id is None else run_id
+            try:
+                return await self._run(code, run_id, on_output, setup)
+            except CannotResume as problem:
+                assert session.resumption
+                await session.resumption.give_up(self._runtime, problem)
+                raise
+
+    async def restore(self) -> None:
+        """In a resumed session, bring back the variables of earlier runs. Only the first call does anything."""
+        resumption = self._runtime.session.resumption
+        if resumption is None or self._is_restored:
+            return
+        try:
+            self._has_variables = await resumption.restore_variables(self._runtime, self._interpreter)
+        except BaseException as problem:
+            self._interpreter.close()
+            self._interpreter = self._new_interpreter()
+            if not isinstance(problem, CannotResume):
+                raise
+            await resumption.give_up(self._runtime, problem)
+        self._is_restored = True
 
     def stop(self) -> None:
         """End the current run with the error kind `cancelled`. From any thread."""
@@ -72,12 +102,17 @@ class ScriptRunner:
     def close(self) -> None:
         self._interpreter.close()
 
+    def _new_interpreter(self) -> Interpreter:
+        settings = self._runtime.settings
+        return Interpreter(settings.backend, settings.packages, settings.limits.memory_mb)
+
     async def _run(
         self, code: str, run_id: int, on_output: OutputSink | None, extra: dict[str, Any]
     ) -> Result:
         runtime, interpreter, limits = self._runtime, self._interpreter, self._runtime.settings.limits
-        recorder = runtime.session.recorder
-        self.runs += 1
+        recorder, resumption = runtime.session.recorder, runtime.session.resumption
+        replay = resumption.take_replay(runtime, run_id, interpreter.identity) if resumption else None
+        self.runs += replay is None
         setup = {
             "code": code,
             "filename": "<script>" if self.runs == 1 else f"<script {self.runs}>",
@@ -85,25 +120,29 @@ class ScriptRunner:
             "tools": runtime.offer_to_scripts(),
             "seed": os.urandom(32),
             "reseed": interpreter.is_new_process,
+            "record_clock": recorder is not None,
             **extra,
         }
-        if recorder:
-            recorder.run_started(run_id, runtime.agent_id, setup, interpreter.identity)
+        if recorder and replay is None:
+            recorder.run_started(run_id, runtime, setup, interpreter.identity, not self._has_variables)
         exchange = Exchange(runtime, run_id)
         execution = interpreter.execution(limits.timeout, limits.output_mb, on_output)
         result = Result(error=ScriptError("cancelled", "The run was cancelled."))
         done = None
         try:
-            done = await self._serve(exchange, execution, setup)
+            done = await self._serve(exchange, execution, setup, replay)
             result.value, result.error = done.value, done.error
         except Stopped as stop:
             result.error = stop.error
         finally:
-            if done and not (done.error and done.error.kind in ("memory", "crash")):
+            is_kept = done is not None and not (done.error and done.error.kind in ("memory", "crash"))
+            if is_kept:
                 interpreter.commit()
+                self._has_variables = True
             else:
                 execution.abandon()
                 state = _KEPT if await interpreter.roll_back() else _LOST
+                self._has_variables &= state is _KEPT
                 assert result.error
                 result.error = result.error._replace(message=f"{result.error.message} {state}")
             await exchange.close()
@@ -112,14 +151,18 @@ class ScriptRunner:
             result.calls, result.call_count = exchange.trace.calls(), exchange.trace.count
             result.effects = exchange.trace.effects() if result.error else ""
             if recorder:
-                recorder.run_finished(run_id, runtime.agent_id, result)
+                recorder.run_finished(run_id, runtime, result, is_kept)
             await runtime.after_run()
         return result
 
-    async def _serve(self, exchange: Exchange, execution: Execution, setup: dict[str, Any]) -> Done:
+    async def _serve(
+        self, exchange: Exchange, execution: Execution, setup: dict[str, Any], replay: Replay | None
+    ) -> Done:
         self._serving, self._was_told_to_stop = asyncio.current_task(), False
         assert self._serving
         try:
+            if replay:
+                return await exchange.serve(execution, await replay.play(execution, exchange.trace))
             execution.begin(setup)
             return await exchange.serve(execution)
         except asyncio.CancelledError:

@@ -18,7 +18,9 @@ KEPT_READS = "reads"
 
 def is_file_tool(tool: Tool) -> bool:
     """A user's tool may have the name of a built-in one."""
-    return tool.serial and tool.confined and (tool.name in ("read", "write", "edit") or tool.name[:3] == "fs.")
+    return (
+        tool.serial and tool.confined and (tool.name in ("read", "write", "edit") or tool.name[:3] == "fs.")
+    )
 
 
 def label_of(call: Call) -> str:

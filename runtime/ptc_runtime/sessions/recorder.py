@@ -5,17 +5,15 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-import zlib
 from time import monotonic
 from typing import TYPE_CHECKING, Any
-
-import msgspec
 
 from ptc_guest.values import flatten
 from ptc_runtime.call import Call, brief
 from ptc_runtime.errors import ToolError
 from ptc_runtime.files.digest import digest
 from ptc_runtime.sessions import file_calls
+from ptc_runtime.sessions.fingerprint import fingerprint
 from ptc_runtime.sessions.log import Event, SessionLog, encode
 
 if TYPE_CHECKING:
@@ -30,7 +28,6 @@ _LONGEST_OUTPUT = 100_000
 _CHEAP_SECONDS = 0.001
 _FILE_CLOCK_LAG_NS = 20_000_000
 _SETUP_LOGGED_APART = ("code", "cwd", "tools", "seed", "reseed", "record_clock", "clock")
-_pack_in_order = msgspec.msgpack.Encoder(order="deterministic").encode
 
 
 class UnknownOutcome(ToolError):
@@ -39,6 +36,8 @@ class UnknownOutcome(ToolError):
 
 class Recorder:
     """`cut_short` says that the last run could go further if the session were resumed."""
+
+    fingerprint = staticmethod(fingerprint)
 
     def __init__(self, log: SessionLog) -> None:
         self._log = log
@@ -116,26 +115,34 @@ class Recorder:
         self._log.write({"type": "state", "key": key, "value": flatten(value)})
 
     def run_started(
-        self, run_id: int, agent: int | None, setup: dict[str, Any], image: str, is_first: bool
+        self, run_id: int, runtime: Runtime, setup: dict[str, Any], image: str, is_first: bool
     ) -> None:
         """`is_first` means that the sandbox holds no variables."""
-        event = {"type": "run", "id": run_id, "agent": agent, "code": setup["code"], "image": image}
+        event = {
+            "type": "run",
+            "id": run_id,
+            "agent": runtime.agent_id,
+            "code": setup["code"],
+            "image": image,
+        }
+        if runtime.scripts.is_apart:
+            event["apart"] = True
         event |= {"seed": setup["seed"].hex(), "reseed": setup["reseed"], "first": is_first}
         if setup["tools"] != self._offered:
             event["tools"] = self._offered = setup["tools"]
         _store(event, {key: item for key, item in setup.items() if key not in _SETUP_LOGGED_APART}, "setup")
-        self.cut_short |= agent is None
+        self.cut_short |= runtime is runtime.root
         self._log.write(event)
 
-    def run_finished(self, run_id: int, agent: int | None, result: Result, is_kept: bool) -> None:
+    def run_finished(self, run_id: int, runtime: Runtime, result: Result, is_kept: bool) -> None:
         """`is_kept` means that the run's variables were kept, and not rolled back."""
-        if agent is None:
+        if runtime is runtime.root:
             self.cut_short = not is_kept or (result.error is not None and run_id in self._setbacks)
         self._setbacks.discard(run_id)
         event = {
             "type": "run_end",
             "id": run_id,
-            "agent": agent,
+            "agent": runtime.agent_id,
             "kept": is_kept,
             "stdout": brief(result.stdout, _LONGEST_OUTPUT),
             "stderr": brief(result.stderr, _LONGEST_OUTPUT),
@@ -194,27 +201,6 @@ class Recorder:
         if has_files or temp != self.temp:
             self.temp, self.temp_has_files = temp, has_files
             self._log.write({"type": "temp", "path": temp, "files": has_files}, now=False)
-
-
-def fingerprint(name: str, positional: Any, named: dict[str, Any]) -> int:
-    """Tells whether a replayed call is the one in the log, which has only the start of long arguments."""
-    try:
-        return zlib.crc32(_pack_in_order((name, positional, named)))
-    except (TypeError, ValueError, OverflowError, RecursionError):
-        try:
-            return zlib.crc32(encode(_with_sorted_sets(flatten([name, positional, named]))))
-        except (TypeError, ValueError, RecursionError):
-            return 0
-
-
-def _with_sorted_sets(flat: Any) -> Any:
-    if type(flat) is list:
-        return [_with_sorted_sets(item) for item in flat]
-    if type(flat) is not dict:
-        return flat
-    if "$" in flat and flat["$"][0] in ("set", "frozenset"):
-        return sorted(map(_with_sorted_sets, flat["$"]), key=encode)
-    return {key: _with_sorted_sets(item) for key, item in flat.items()}
 
 
 def _is_worth_retrying(call: Call) -> bool:

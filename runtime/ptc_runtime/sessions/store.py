@@ -1,5 +1,6 @@
 """Where sessions are kept: one private folder each, named so that they sort by age."""
 
+import itertools
 import os
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -66,6 +67,36 @@ def find_session(session_id: str | None, workspace: str | os.PathLike[str] | Non
         problem = f"{len(found)} sessions match" if found else "There is no session"
         raise PtcError(f"{problem} {session_id!r}. See `ptc sessions list`.")
     return _stored(found[0])
+
+
+def is_undone(session_id: str) -> bool:
+    """Whether `ptc undo` took it back, and that was not undone in turn."""
+    later = itertools.takewhile(lambda session: session.id > session_id, list_sessions())
+    return any(
+        session.header["kind"] == "undo"
+        and session.header.get("of") == session_id
+        and not is_undone(session.id)
+        for session in later
+    )
+
+
+def find_resumable(
+    session_id: str | None,
+    workspace: str | os.PathLike[str] | None,
+    kinds: tuple[str, ...] = ("agent", "script"),
+) -> StoredSession:
+    """As `find_session`, among the sessions of these kinds."""
+    if session_id:
+        found = find_session(session_id)
+        if found.header["kind"] not in kinds:
+            raise PtcError(
+                f"Session {found.id} is of the kind {found.header['kind']}, not {' or '.join(kinds)}"
+            )
+        return found
+    latest = next((each for each in list_sessions(workspace) if each.header["kind"] in kinds), None)
+    if latest is None:
+        raise PtcError(f"There is no session to carry on in {os.path.realpath(workspace or '.')}")
+    return latest
 
 
 def session_ids() -> list[str]:

@@ -59,16 +59,17 @@ def read_summary(folder: Path) -> Summary:
         raise PtcError(f"Session {folder.name} is empty")
     try:
         summary = _from_header(decode(first[1], folder, 0), folder)
-        agents: set[int | None] = {None}
+        agents: set[int | None] = set()
+        asides: set[int | None] = {None}
         for position, line in lines:
             if line.startswith(_COUNTED):
                 summary.calls += b',"again":true,"args":' not in line
             elif not line.startswith(_SKIPPED):
                 _take(summary, event := decode(line, folder, position))
-                agents.add(event.get("agent"))
+                (asides if event.get("purpose") else agents).add(event.get("agent"))
     except (LookupError, TypeError, AttributeError) as error:
         raise PtcError(f"The log of session {folder.name} is damaged ({error!r})") from None
-    summary.subagents = len(agents) - 1
+    summary.subagents = len(agents - asides)
     return summary
 
 
@@ -77,11 +78,12 @@ def _from_header(header: Event, folder: Path) -> Summary:
         id=folder.name,
         kind=header["kind"],
         workspace=header["workspace"],
-        title=_title(header.get("title") or ""),
+        title=_title(header.get("title") or header.get("task") or ""),
         preset=header["settings"].get("preset") if header["kind"] == "agent" else None,
         model=header.get("model"),
         scripted=bool(header.get("scripted")),
         dry_run=bool(header.get("dry_run")),
+        status="interrupted" if "task" in header or "script" in header else "done",
         started=header["time"],
         updated=header["time"],
     )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import msgspec
 
 from ptc_runtime.errors import ToolError
+from ptc_runtime.plugin import Plugin
 from ptc_runtime.sandboxed_tool import sandboxed_tool
 from ptc_runtime.stubs import signature, stubs
 from ptc_runtime.tool import Context, tool
@@ -26,6 +27,7 @@ _SETTINGS_SHOWN = (
     "budget",
     "context",
 )
+_REMEMBERED_AS = "defined_tools"
 _PLUGIN = '''"""A tool that a model wrote. It runs in ptc's sandbox, as it did when it was saved."""
 
 from ptc_runtime.sandboxed_tool import sandboxed_tool
@@ -40,10 +42,18 @@ class _Sources(dict[str, str]):
     """The source of each tool that was defined in this session."""
 
     def __init__(self, runtime: Runtime) -> None:
-        super().__init__()
+        super().__init__(runtime.session.recall(_REMEMBERED_AS) or {})
 
     def __missing__(self, name: str) -> str:
         raise ToolError(f"{name} was not defined in this session", "not_found")
+
+
+class DefinedTools(Plugin):
+    """Brings them back in a resumed session."""
+
+    async def setup(self, runtime: Runtime) -> None:
+        for source in runtime.state(_Sources).values():
+            runtime.add_tool(sandboxed_tool(source))
 
 
 @tool(read_only=True)
@@ -70,6 +80,7 @@ def define_tool(ctx: Context, source: str) -> str:
         )
     declared = signature(defined)
     sources[defined.name] = source
+    ctx.runtime.session.remember(_REMEMBERED_AS, dict(sources))
     ctx.runtime.add_tool(defined)
     return f"Defined {declared}"
 
@@ -80,6 +91,7 @@ def remove_tool(ctx: Context, name: str) -> str:
     sources = ctx.runtime.state(_Sources)
     if sources[name]:
         del sources[name]
+    ctx.runtime.session.remember(_REMEMBERED_AS, dict(sources))
     ctx.runtime.remove_tool(name)
     return f"Removed {name}"
 

@@ -35,12 +35,21 @@ class Planning(Plugin):
 
     async def setup(self, runtime: Runtime) -> None:
         self.is_planning = runtime.settings.permissions.plan
+        if kept := runtime.session.recall("planning"):
+            self.todos, self.goal, self.rounds, was_planning = kept
+            if was_planning != self.is_planning:
+                (self.begin_plan if was_planning else self.end_plan)(runtime)
+
+    def remember(self, runtime: Runtime) -> None:
+        runtime.session.remember("planning", [self.todos, self.goal, self.rounds, self.is_planning])
 
     def begin_plan(self, runtime: Runtime) -> None:
         self.is_planning, runtime.mode = True, "read-only"
+        self.remember(runtime)
 
     def end_plan(self, runtime: Runtime) -> None:
         self.is_planning, runtime.mode = False, runtime.settings.permissions.mode
+        self.remember(runtime)
 
     def forget_context(self) -> None:
         self._owes_todos = bool(self.todos)
@@ -60,8 +69,10 @@ class Planning(Plugin):
         if self.rounds >= most:
             runtime.notify(f"The goal was given up after {most} rounds: {self.goal}")
             self.goal, self.rounds = "", 0
+            self.remember(runtime)
             return None
         self.rounds += 1
+        self.remember(runtime)
         text = f"Round {self.rounds} of {most} towards the goal: {self.goal}\nGo on, or set it to done or blocked."
         return Injection("goal", text)
 
@@ -69,7 +80,9 @@ class Planning(Plugin):
 @tool(read_only=True, serial=True)
 def todo(ctx: Context, items: list[Todo]) -> str:
     """Replace your to-do list."""
-    ctx.runtime.state(Planning).todos = items
+    planning = ctx.runtime.state(Planning)
+    planning.todos = items
+    planning.remember(ctx.runtime)
     return f"{sum(item['status'] == 'done' for item in items)} of {len(items)} done"
 
 
@@ -95,4 +108,5 @@ def goal(ctx: Context, objective: str = "", status: Literal["active", "done", "b
         raise ToolError("An active goal needs an objective", "bad_arguments")
     # The count of rounds stays, so setting the goal again doesn't lift the bound.
     planning.goal = objective if status == "active" else ""
+    planning.remember(ctx.runtime)
     return f"The goal is {status}"

@@ -1,0 +1,71 @@
+"""`ptc resume`: carries on an interrupted session of `ptc run` or `ptc exec`."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING, Any
+
+from ptc.cli import options
+from ptc.cli.terminal import say
+from ptc_sandbox.errors import PtcError
+
+if TYPE_CHECKING:
+    from ptc.owner import RuntimeOwner
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("id", nargs="?", help="a session's id, or its start or end (default: the workspace's latest)")
+    add("--retry", action="store_true", help="repeat a call that was interrupted, whose outcome is unknown")
+    add("--force", action="store_true", help="replay even on another sandbox image, or without temp files")
+    options.add_settings(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from ptc.cli.console import Console
+    from ptc_runtime.sessions.log import is_in_use
+    from ptc_runtime.sessions.store import find_resumable
+    from ptc_runtime.sessions.summary import summarise
+
+    found = find_resumable(args.id, args.workspace)
+    is_agent, console = found.header["kind"] == "agent", Console()
+    if is_agent and not is_in_use(found.folder) and summarise(found.folder).status == "done":
+        return _nothing_to_do(found.id, "done", f" To go on talking: ptc chat --continue {found.id}")
+    arguments = reopening(args) | {"retry": args.retry, "force": args.force, "ask": console.asker}
+    if is_agent:
+        from ptc.agent import Agent
+        from ptc.cli.run import answer
+
+        with Agent.resume(found.id, on_delta=console.on_delta, **arguments) as agent:
+            _announce(agent)
+            console.watch(agent.runtime)
+            return answer(agent, console, None)
+    from ptc.cli.exec import see_through
+    from ptc.sandbox import Sandbox
+
+    with Sandbox.resume(found.id, **arguments) as box:
+        if not box.resumption.past.has_work_left:
+            return _nothing_to_do(found.id, summarise(found.folder).status)
+        _announce(box)
+        console.watch(box.runtime)
+        return see_through(box.resumption.finish_script(console.write), box, console)
+
+
+def reopening(args: argparse.Namespace) -> dict[str, Any]:
+    """The arguments of `resume` that the shared flags make."""
+    if args.preset or args.backend:
+        raise PtcError("A session keeps the preset and the backend that it began with")
+    return {"patches": args.patch, "flags": options.flags_from(args)}
+
+
+def _announce(owner: RuntimeOwner) -> None:
+    say(f"Resuming session {owner.session_id}")
+
+
+def _nothing_to_do(session_id: str, status: str, advice: str = "") -> int:
+    if status == "failed":
+        raise PtcError(
+            f"Nothing to resume: the script of session {session_id} ended with an error of its own."
+        )
+    say(f"Nothing to resume: session {session_id} has finished.{advice}")
+    return 0
