@@ -14,6 +14,7 @@ from ptc_runtime.agent.loop import AgentLoop, BudgetSpent
 from ptc_runtime.background import wait_for
 from ptc_runtime.config import load_settings
 from ptc_runtime.context import context_plugins
+from ptc_runtime.errors import PtcError
 from ptc_runtime.gate.rules import Policy
 from ptc_runtime.models.base import Model, OnDelta, Usage
 from ptc_runtime.person import Asker
@@ -71,6 +72,7 @@ class Agent(RuntimeOwner):
         self._build(settings, workspace, supplied, given, "agent", session or True, details, **options)
         self._on_delta = on_delta
         self._loop: AgentLoop | None = None
+        self._has_worked = False
         self._is_mid_turn = self.runtime.session.resumption is not None and self.resumption.past.has_work_left
 
     def run(self, task: str) -> Answer:
@@ -89,7 +91,9 @@ class Agent(RuntimeOwner):
         """With None for the task, go on from where the conversation stands."""
         log, usages = self.runtime.log, self.runtime.session.usages
         assert log
-        before = len(usages)
+        if task is None and self._loop and self._has_worked and self._loop.conversation.unanswered_calls():
+            raise PtcError("Its calls were interrupted. Close this agent, and carry on with Agent.resume().")
+        before, self._has_worked = len(usages), True
         self._is_mid_turn = True
         try:
             text = await self._work(task)

@@ -115,6 +115,8 @@ def install() -> None:
         replacements[name] = _defaulting(getattr(time, name), 0, _seconds)
     replacements["asctime"] = _defaulting(time.asctime, 0, lambda: time.localtime())
     replacements["strftime"] = _defaulting(time.strftime, 1, lambda: time.localtime())
+    for name, replacement in replacements.items():
+        vars(replacement).update(__name__=name, __qualname__=name, __module__="time")
     vars(time).update(replacements)
 
     def now(cls: type[dt.datetime], tz: dt.tzinfo | None = None) -> dt.datetime:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import select
 import sys
 import threading
 from time import monotonic
@@ -25,10 +26,16 @@ class Console:
         self._is_live = sys.stderr.isatty()
         self._interval = 0.2 if self._is_live else 10
         self._lock = threading.RLock()
-        self._began = monotonic()
-        self._next_status = self._began + max(self._interval, 1)
         self._has_status = False
         self._is_mid_line = False
+        self._turn = 0
+        self.begin_turn()
+
+    def begin_turn(self) -> None:
+        """Count afresh, and stop waiting for the answer to a question of the last turn."""
+        self._turn += 1
+        self._began = monotonic()
+        self._next_status = self._began + max(self._interval, 1)
         self._calls = 0
         self._tokens = 0
 
@@ -117,6 +124,11 @@ class Console:
         self._is_mid_line = True
         choices = "  ".join(f"[{number}] {option}" for number, option in enumerate(question.options, 1))
         print(printable(f"{choices} > ".lstrip()), end="", file=sys.stderr, flush=True)
+        turn = self._turn
+        while not select.select([sys.stdin], [], [], 0.1)[0] and turn == self._turn:
+            pass
+        if turn != self._turn:
+            return None
         answer = sys.stdin.readline().strip()
         self._is_mid_line = False
         for number, option in enumerate(question.options, 1):

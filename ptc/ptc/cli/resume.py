@@ -31,7 +31,8 @@ def run(args: argparse.Namespace) -> int:
     is_agent, console = found.header["kind"] == "agent", Console()
     if is_agent and not is_in_use(found.folder) and summarise(found.folder).status == "done":
         return _nothing_to_do(found.id, "done", f" To go on talking: ptc chat --continue {found.id}")
-    arguments = reopening(args) | {"retry": args.retry, "force": args.force, "ask": console.asker}
+    arguments = reopening(args)
+    arguments.update(retry=args.retry, force=args.force, ask=console.asker)
     if is_agent:
         from ptc.agent import Agent
         from ptc.cli.run import answer

@@ -51,7 +51,7 @@ def start_agent(args: argparse.Namespace, **details: str) -> tuple[Agent, Consol
     return agent, console
 
 
-def answer(agent: Agent, console: Console, task: str | None) -> int:
+def answer(agent: Agent, console: Console, task: str | None, advice: str = "") -> int:
     from ptc_runtime.background import wait_for
     from ptc_runtime.resume import CannotResume
 
@@ -60,10 +60,12 @@ def answer(agent: Agent, console: Console, task: str | None) -> int:
     except BaseException as error:
         console.finish_line()
         if agent.runtime.session.tokens and not isinstance(error, CannotResume):
-            console.line(f"To carry on: ptc resume {agent.session_id}")
+            console.line(advice or f"To carry on: ptc resume {agent.session_id}")
         raise
     console.finish_line()
-    if not (sys.stdout.isatty() and sys.stderr.isatty()):  # A terminal has seen it stream.
+    if not (
+        sys.stdout.isatty() and sys.stderr.isatty() and answered.requests
+    ):  # A terminal has seen it stream.
         console.write("stdout", f"{answered.text}\n".encode("utf-8", "replace"))
     console.show_preview(agent.runtime)
     usage = answered.usage

@@ -110,11 +110,11 @@ class EarlierReads:
         return versions
 
 
-def _read_from(source: Workspace | _Version, call: Call, wanted: str) -> Any:
+def _read_from(source: Workspace | _Version, call: Call, wanted: str) -> str | bytes | None:
     runtime: Any = SimpleNamespace(workspace=source)
     assert call.tool
     try:
-        value = call.tool.invoke(runtime, call.id, call.valid)
+        value: str | bytes = call.tool.invoke(runtime, call.id, call.valid)
     except (OSError, ToolError):
         return None
     return value if content_digest(value) == wanted else None

@@ -113,11 +113,7 @@ class Replay:
             event = logged.event
             request = self._asked.get(event["ticket"])
             if request is None or fingerprint(*request[1:]) != event["check"]:
-                now = (
-                    spelled(request[1], dict(enumerate(request[2])) | request[3], 60)
-                    if request
-                    else "not made"
-                )  # type: ignore[arg-type]
+                now = _spelled(request) if request else "not made"
                 then = spelled(event["name"], unflattened(event["args"]), 60)
                 raise _diverged(f"call {event['ticket']:,} was {then[:300]}, and is now {now[:300]}")
             self._logged[event["ticket"]] = logged
@@ -147,3 +143,8 @@ class Replay:
 
 def _diverged(how: str) -> CannotResume:
     return CannotResume(f"the replay diverged from the log: {how}")
+
+
+def _spelled(request: Request) -> str:
+    _, name, positional, named = request
+    return spelled(name, {f"#{place}": value for place, value in enumerate(positional, 1)} | named, 60)

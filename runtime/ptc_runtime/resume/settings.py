@@ -62,7 +62,7 @@ def _unchanged(path: str, digests: dict[str, str | None], flag: str) -> str:
     return path
 
 
-def _usable_preset(preset: str, workspace: str | None) -> str | None:
+def _usable_preset(preset: str | None, workspace: str | None) -> str | None:
     try:
         resolve_settings(preset, workspace)
     except PtcError:  # It is gone, but what it set is in the header.
@@ -72,7 +72,9 @@ def _usable_preset(preset: str, workspace: str | None) -> str | None:
 
 def _copy(key: tuple[Any, ...], source: dict[str, Any], target: dict[str, Any]) -> None:
     """Deny rules and guarding plugins are only ever added to."""
-    value = functools.reduce(lambda node, name: (node or {}).get(name), key, source)
+    value: Any = source
+    for name in key:
+        value = (value or {}).get(name)
     section = functools.reduce(lambda node, name: node.setdefault(name, {}), key[:-1], target)
     if key in (("permissions", "rules"), ("plugins",)):
         value = [*section[key[-1]], *(item for item in value if item not in section[key[-1]])]

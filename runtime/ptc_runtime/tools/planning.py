@@ -73,8 +73,8 @@ class Planning(Plugin):
             return None
         self.rounds += 1
         self.remember(runtime)
-        text = f"Round {self.rounds} of {most} towards the goal: {self.goal}\nGo on, or set it to done or blocked."
-        return Injection("goal", text)
+        text = f"Round {self.rounds} of {most} towards the goal: {self.goal}"
+        return Injection("goal", f"{text}\nGo on, or set it to done or blocked.")
 
 
 @tool(read_only=True, serial=True)
