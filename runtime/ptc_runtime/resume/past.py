@@ -128,9 +128,10 @@ class Past:
         return not run.is_kept or run.can_rewind or (self.status is None and "script" in self.header)
 
     def _events(self) -> Iterator[Event]:
-        for self._position, line in read_lines(self._log.folder, 0, self._log.earlier_bytes):
+        for position, line in read_lines(self._log.folder, 0, self._log.earlier_bytes):
             if not line.startswith(_ONLY_FOR_TAPES):
-                yield load_event(self._log, line, self._position)
+                self._position = position
+                yield load_event(self._log, line, position)
 
     def _agent(self, agent: int | None) -> PastAgent:
         return self.agents.get(agent) or self.agents.setdefault(agent, PastAgent())

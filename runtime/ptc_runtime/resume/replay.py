@@ -135,8 +135,10 @@ class Replay:
     def _hand_over(self, turn: Turn, trace: Trace) -> Turn:
         """Calls that the script has given up on are not made."""
         still_open = [request for ticket, request in self._asked.items() if ticket not in self._cancelled]
-        for request in still_open:
-            self._resumption.open_calls[self.run.id, request[0]] = self._logged.get(request[0])
+        for ticket, *_ in still_open:
+            logged = self._resumption.open_calls[self.run.id, ticket] = self._logged.get(ticket)
+            if logged and logged.result and "lost" in logged.result and "effect" in logged.event:
+                self._answered(ticket)  # which says why it can't be
         trace.count -= len(still_open)
         return turn._replace(calls=still_open, cancelled=[])
 

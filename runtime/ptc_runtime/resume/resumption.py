@@ -64,8 +64,7 @@ class Resumption:
         session.tokens, session.subagents = past.tokens, past.finished_subagents
         session.remembered = {key: unflattened(value) for key, value in past.remembered.items()}
         session.recorder.cut_short = past.has_work_left
-        if past.temp and root.workspace.existing_temp:
-            session.recorder.temp, session.recorder.temp_has_files = past.temp["path"], past.temp["files"]
+        session.recorder.owes_temp_files = bool(self._temp_problem)
 
     @contextmanager
     def carrying_on(self) -> Iterator[None]:
@@ -99,7 +98,7 @@ class Resumption:
             if self._temp_problem:
                 self._root.notify(f"{self._temp_problem}.")
                 assert self._root.session.recorder
-                self._root.session.recorder.temp, self._root.session.recorder.temp_has_files = None, False
+                self._root.session.recorder.owes_temp_files = False
 
     async def give_up(self, runtime: Runtime, problem: CannotResume) -> None:
         """A script could not be replayed. This returns only if the session can go on without it."""

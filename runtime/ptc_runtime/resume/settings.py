@@ -1,4 +1,4 @@
-"""The settings of a resumed session: those that it began with, but for what is not stored or is given anew."""
+"""The settings of a resumed session: those that it began with, under what is given anew."""
 
 import functools
 import os

@@ -69,7 +69,7 @@ class ScriptRunner:
                 raise
 
     async def restore(self) -> None:
-        """In a resumed session, bring back the variables of earlier runs. Only the first call does anything."""
+        """In a resumed session, bring back the variables of earlier runs, once."""
         resumption = self._runtime.session.resumption
         if resumption is None or self._is_restored:
             return

@@ -35,7 +35,10 @@ class UnknownOutcome(ToolError):
 
 
 class Recorder:
-    """`cut_short` says that the last run could go further if the session were resumed."""
+    """`cut_short` says that the last run could go further if the session were resumed.
+
+    `owes_temp_files` says that temp files were lost, and nobody has agreed to go on without them.
+    """
 
     fingerprint = staticmethod(fingerprint)
 
@@ -45,8 +48,9 @@ class Recorder:
         self._setbacks: set[int] = set()
         self._others_write_from_ns: int | None = None
         self._kept_reads: AppendFile | None = None
-        self.temp: str | None = None
-        self.temp_has_files = False
+        self._temp: str | None = None
+        self._temp_has_files = False
+        self.owes_temp_files = False
         self.cut_short = False
 
     def call_started(self, call: Call, runtime: Runtime) -> None:
@@ -88,7 +92,7 @@ class Recorder:
         with contextlib.suppress(OSError):  # It stays in the buffer, and the next intent reports the cause.
             if not call.is_logged:
                 self.call_started(call, runtime)
-            if workspace.existing_temp and not self.temp_has_files and tool and tool.confined:
+            if workspace.existing_temp and not self._temp_has_files and tool and tool.confined:
                 self._note_temp(workspace.existing_temp, look=not tool.read_only)
             self._log.write(event, now=not is_cheap)
 
@@ -158,11 +162,10 @@ class Recorder:
             self._kept_reads.close()
         if temp := workspace.existing_temp:
             with contextlib.suppress(OSError):
-                self._note_temp(temp, look=False)
                 has_files = _has_files(temp)
                 if may_resume and has_files:
                     workspace.existing_temp = None
-                self._log.write({"type": "temp", "path": temp, "files": has_files})
+                self._log.write({"type": "temp", "path": temp, "files": has_files or self.owes_temp_files})
 
     def _prepare_effect(self, call: Call, tool: Tool, workspace: Workspace, event: Event) -> None:
         workspace.label(file_calls.label_of(call))
@@ -197,9 +200,9 @@ class Recorder:
             return True
 
     def _note_temp(self, temp: str, look: bool) -> None:
-        has_files = look and _has_files(temp)
-        if has_files or temp != self.temp:
-            self.temp, self.temp_has_files = temp, has_files
+        has_files = (look or temp != self._temp) and _has_files(temp)
+        if has_files or temp != self._temp:
+            self._temp, self._temp_has_files = temp, has_files
             self._log.write({"type": "temp", "path": temp, "files": has_files}, now=False)
 
 
