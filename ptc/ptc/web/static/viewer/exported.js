@@ -1,0 +1,3 @@
+import { showEmbeddedSession } from "./embedded.js";
+
+showEmbeddedSession("session", document.getElementById("main"));
