@@ -1,0 +1,62 @@
+"""The executor's pool on a Ray cluster."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Callable
+from typing import Any, Generic
+
+from ptc.batch.executor import MAX_WORKERS, Job, JobFailure, attempt
+from ptc_runtime.background import wait_for
+from ptc_runtime.errors import PtcError
+from ptc_runtime.extras import install_command
+
+_RETRIES_AFTER_A_DEATH = 3
+
+
+def connect(address: str) -> Any:
+    """Returns the `ray` module, joined to a cluster that is already running."""
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        import ray
+    except ImportError:
+        raise PtcError(f"--ray needs the ray extra: {install_command('ray')}") from None
+    if not ray.is_initialized():
+        try:
+            ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+        except (OSError, ValueError, RuntimeError) as error:
+            raise PtcError(f"Can't join the Ray cluster at {address}: {error}") from None
+    return ray
+
+
+def cluster_cores(address: str) -> int:
+    return max(1, min(int(connect(address).cluster_resources().get("CPU", 0)), MAX_WORKERS))
+
+
+class RayPool(Generic[Job]):
+    def __init__(self, work: Callable[[Job], Any], size: int | None, address: str) -> None:
+        self._ray = connect(address)
+        self._work = work
+        self.size = size or cluster_cores(address)
+        self._remote = self._ray.remote(max_retries=_RETRIES_AFTER_A_DEATH)(_on_node)
+        self._running: dict[Any, Job] = {}
+
+    def start(self, job: Job) -> None:
+        self._running[self._remote.remote(self._work, job)] = job
+
+    def next_finished(self) -> tuple[Job, Any]:
+        (finished,), _ = self._ray.wait(list(self._running))
+        job = self._running.pop(finished)
+        try:
+            return job, self._ray.get(finished)
+        except self._ray.exceptions.RayError as error:
+            return job, JobFailure(f"Ray: {str(error).strip().splitlines()[-1]}")
+
+    def close(self) -> None:
+        for running in self._running:
+            self._ray.cancel(running)
+
+
+def _on_node(work: Callable[[Job], Any], job: Job) -> Any:
+    return wait_for(attempt(work, job))
