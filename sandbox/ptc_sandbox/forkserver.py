@@ -10,16 +10,20 @@ import contextlib
 import fcntl
 import gc
 import os
+import pickle
 import select
 import signal
 import socket
 import struct
 from typing import NoReturn, Protocol
 
+from ptc_guest.frames import LENGTH
+
 HELLO, CHECKPOINT, MEMORY, PROMOTE = range(4)
 MESSAGE = struct.Struct("<BQ")  # kind, and megabytes or the number of runs that the state holds
 COMMIT = b"c"
 _CLOSE_GRACE_SECONDS = 0.0005
+_REHEARSAL = pickle.dumps({"rehearsal": True}, 5)
 
 
 class Guest(Protocol):
@@ -46,6 +50,7 @@ def die_with_host(lifeline: int) -> None:
 def serve_template(guest: Guest, requests: socket.socket) -> NoReturn:
     """Fork a worker for each control socket that the host sends."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    _rehearse(guest)
     gc.freeze()
     while descriptors := socket.recv_fds(requests, 1, 1)[1]:
         with socket.socket(fileno=descriptors[0]) as control, contextlib.suppress(BlockingIOError):
@@ -59,6 +64,7 @@ def serve_template(guest: Guest, requests: socket.socket) -> NoReturn:
 
 
 def _work(guest: Guest, control: socket.socket) -> None:
+    _rehearse(guest)
     connection = _greet(guest, control, 0)
     guest.limit_memory(_receive(control))
     runs = 0
@@ -79,6 +85,18 @@ def _work(guest: Guest, control: socket.socket) -> None:
         if promoted:
             connection = _greet(guest, control, runs)
         control.send(MESSAGE.pack(CHECKPOINT, runs))
+        _rehearse(guest)
+        guest.attach(connection)
+
+
+def _rehearse(guest: Guest) -> None:
+    """After a fork, each page that a run writes has to be copied. A dummy run pays for that while idle."""
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        ours.sendall(LENGTH.pack(len(_REHEARSAL)) + _REHEARSAL)
+        ours.shutdown(socket.SHUT_WR)
+        guest.attach(theirs)
+        guest.serve()
 
 
 def _fork_standby(control: socket.socket, connection: socket.socket) -> tuple[int | None, bool]:

@@ -7,6 +7,8 @@ from ptc_sandbox.execution import Execution, OutputSink
 from ptc_sandbox.template import Template, running_template, start_template
 from ptc_sandbox.worker import Worker
 
+_SPARE_DELAY_SECONDS = 0.001
+
 
 class Interpreter:
     """For each run: `await ready()`, `execution()`, and then either `commit()` or `await roll_back()`."""
@@ -41,7 +43,7 @@ class Interpreter:
         self._runs += 1
         if self._runs == 1:
             # Not sooner, since the fork would compete with the first run.
-            asyncio.get_running_loop().call_soon(self._template.keep_spare)
+            asyncio.get_running_loop().call_later(_SPARE_DELAY_SECONDS, self._template.keep_spare)
 
     async def roll_back(self) -> bool:
         """Go back to the state after the last committed run. False means that it was lost."""
@@ -61,6 +63,8 @@ class Interpreter:
         if self._worker:
             self._worker.close()
             self._worker = None
+        if self._template:
+            self._template.keep_spare()
 
     async def _start(self) -> None:
         for _ in range(2):  # The spare, or the template itself, may have been killed since.

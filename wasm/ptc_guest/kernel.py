@@ -23,6 +23,7 @@ class Kernel:
             module.install()
         self._beginnings = _hooks("begin_run", clock, entropy, streams, loop, toolbox, *shims)
         self._endings = _hooks("end_run", loop, *reversed(shims), streams)
+        self._is_unused = True
         self.main = ModuleType("__main__")
         vars(self.main)["__builtins__"] = builtins
         vars(builtins).update(tools=toolbox.tools, ToolError=link.ToolError, exit=sys.exit, quit=sys.exit)
@@ -30,9 +31,28 @@ class Kernel:
     def serve(self) -> None:
         """Wait for a script and run it."""
         setup = link.next_request()
-        sys.modules["__main__"] = self.main
+        if "rehearsal" in setup:
+            return self._rehearse()
+        self._is_unused = False
+        return self._serve(setup, self.main)
+
+    def _rehearse(self) -> None:
+        """Go through the motions of a run. Once scripts have left state behind, only those that keep off it."""
+        setup = {"code": "x = [1, 'a']\nlen(x) + 1", "filename": "<rehearsal>", "cwd": None, "tools": {}}
+        if self._is_unused:
+            setup |= {
+                "code": f"import asyncio\nawait asyncio.sleep(0)\n{setup['code']}",
+                "seed": b"",
+                "reseed": True,
+            }
+            return self._serve(setup, ModuleType("__main__"))
+        with link.collector_paused():  # A finalizer could make a call, with no host to answer it.
+            return link.send_outcome(self._run(setup, {})[0], True, None)
+
+    def _serve(self, setup: dict[str, Any], main: ModuleType) -> None:
+        sys.modules["__main__"] = main
         sys.argv = list(setup.get("argv", ["script.py"]))
-        namespace = vars(self.main)
+        namespace = vars(main)
         namespace.update(setup.get("variables", {}), __file__=f"{setup['cwd'] or ''}/script.py")
         for begin in self._beginnings:
             begin(setup)

@@ -1,9 +1,11 @@
 """The guest's one connection to the host: calls go out, results come back."""
 
+import gc
 import json
 import json.encoder
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn, Protocol
 
 from ptc_guest import clock, frames
@@ -70,8 +72,20 @@ def next_request() -> dict[str, Any]:
     waiting.clear()
     _calls.clear()
     _cancelled.clear()
-    request: dict[str, Any] = pickle.loads(_exchange(b""))
+    with collector_paused():  # Between runs there is no host to answer a finalizer's call.
+        request: dict[str, Any] = pickle.loads(_exchange(b""))
     return request
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def queue(name: str, positional: tuple[Any, ...], named: dict[str, Any], settle: Settle) -> int:
@@ -136,7 +150,8 @@ def take_turn(wait: float | None, kind: int = frames.TURN) -> None:
         while position < end:
             ticket, ok, size = RESULT.unpack_from(answer, position)
             position += 9 + size
-            settled.append((ticket, ok, pickle.loads(answer[position - size : position])))
+            load = pickle.loads if size < _INBOX_BYTES else _load_large
+            settled.append((ticket, ok, load(answer[position - size : position])))
     except MemoryError:
         _give_up_for_memory()
     for ticket, ok, value in settled:
@@ -144,6 +159,11 @@ def take_turn(wait: float | None, kind: int = frames.TURN) -> None:
             settle(ok, value if ok else ToolError(*value))
         elif not ticket:  # A replay sends the next turn's clock readings as ticket 0.
             clock.play(value)
+
+
+def _load_large(packed: memoryview) -> Any:
+    with collector_paused():  # It would walk the half-built value again and again, and free nothing.
+        return pickle.loads(packed)
 
 
 def send_output(kind: int, data: bytes) -> None:

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import mmap
 import os
 import resource
 import socket
@@ -18,6 +19,7 @@ from ptc_sandbox.confine.worker import confine_worker
 from ptc_sandbox.forkserver import serve_template
 from ptc_sandbox.patience import Patience
 
+_SMALL_HEAP_BYTES = 2 << 20
 _VALUE_SIZE = ctypes.sizeof(ffi.wasmtime_component_val_t)
 _PAYLOAD_AT = ffi.wasmtime_component_val_t.of.offset
 _U32_VALUE = f"{_PAYLOAD_AT}xI{_VALUE_SIZE - _PAYLOAD_AT - 4}x"
@@ -58,6 +60,10 @@ class WasmGuest:
         base, self._initial_bytes = _find_memory(locate(self._store, marker), marker.encode())
         # Only the OS reads and writes this view, and it answers EFAULT past the guest's real size.
         self._memory = _PROCESS[base - 0x1000 :][:ADDRESS_SPACE]
+        # Big values then cost a few page faults instead of thousands. A small heap keeps small pages.
+        small = self._initial_bytes + _SMALL_HEAP_BYTES
+        madvise = ctypes.CDLL(None).madvise
+        madvise(ctypes.c_size_t(base + small), ctypes.c_size_t(ADDRESS_SPACE - small), mmap.MADV_HUGEPAGE)
 
     def attach(self, connection: socket.socket) -> None:
         self._connection = connection
