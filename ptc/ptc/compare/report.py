@@ -7,7 +7,7 @@ from msgspec import Struct, field
 FORMAT = "ptc-comparison"
 VERSION = 1
 
-Status = Literal["passed", "failed", "error", "unable"]
+Status = Literal["passed", "failed", "unchecked", "error", "unable"]
 Verdict = Literal["better", "worse", "same", "within noise", "too few repeats"]
 
 
@@ -48,7 +48,7 @@ class TaskEntry(Struct, kw_only=True):
 
 
 class Trial(Struct, kw_only=True):
-    """`error` means that the trial could not be judged, and `unable` that the arm lacks a needed tool."""
+    """`error`: the server or the set-up failed. `unable`: the arm lacks a tool. Neither has figures."""
 
     id: str
     task: str
@@ -73,7 +73,7 @@ class Figure(Struct, kw_only=True):
 
 
 class Row(Struct, kw_only=True):
-    """One arm on one task, or with no `task`, summed over the tasks that it shares with the first arm."""
+    """One arm on one task, or with no `task`, summed over the tasks that every arm did."""
 
     task: str | None
     arm: str

@@ -1,0 +1,1 @@
+"""The bundled suite: generated workspaces, checkers, and a scripted solution for each presentation."""

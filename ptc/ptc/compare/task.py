@@ -1,0 +1,68 @@
+"""A task: a prompt, a workspace to do it in, and a checker."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ptc_runtime.errors import ToolError
+from ptc_runtime.files.text import text_of_file
+from ptc_runtime.files.workspace import Workspace
+from ptc_runtime.settings import Settings
+from ptc_runtime.toolset import Supplied
+
+MAX_CHECKED_BYTES = 256 << 20
+
+
+class Wrong(Exception):
+    """What a checker raises. The message says what is wrong with the agent's work."""
+
+
+def require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise Wrong(otherwise)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a checker sees, once the agent and all its processes have ended."""
+
+    answer: str
+    folder: Path
+    settings: Settings
+    tools: tuple[str, ...]
+    calls: int
+    subagents: int
+
+    def data(self, path: str) -> bytes:
+        """Read as a tool would, so that no link or pipe left by the agent leads out or hangs."""
+        try:
+            data = Workspace(self.folder).read_bytes(path, 0, MAX_CHECKED_BYTES + 1)
+        except OSError as error:
+            raise Wrong(f"{path}: {error.strerror}") from None
+        require(len(data) <= MAX_CHECKED_BYTES, f"{path} is over {MAX_CHECKED_BYTES >> 20} MiB")
+        return data
+
+    def text(self, path: str) -> str:
+        try:
+            return text_of_file(self.data(path), None, path)
+        except ToolError:
+            raise Wrong(f"{path} is not UTF-8 text") from None
+
+
+class Task:
+    """Tasks are pickled to the workers. `needs` names the tools without which an arm can't try it."""
+
+    name: str
+    prompt: str
+    needs: tuple[str, ...] = ()
+    is_checked = True
+
+    def populate(self, folder: Path) -> None:
+        """Fill an empty folder, in the same way for every trial."""
+
+    def tools(self) -> list[Supplied]:
+        """Every arm gets these besides its own."""
+        return []
+
+    def check(self, outcome: Outcome) -> None:
+        """Raises `Wrong`."""
+        raise NotImplementedError
