@@ -1,5 +1,6 @@
 """Lets a script import modules and packages from the workspace."""
 
+import ast
 import importlib.machinery as machinery
 import io
 import os
@@ -8,6 +9,7 @@ import zipimport
 from types import CodeType, ModuleType
 from typing import Any
 
+from ptc_guest import script
 from ptc_guest.stdlib.files import gate, library
 
 _import_system: Any = sys.modules["_frozen_importlib_external"]
@@ -28,7 +30,10 @@ class _SourceLoader(machinery.SourceFileLoader):
 
     def get_code(self, fullname: str) -> CodeType:
         _loaded[fullname] = self.path, _version(self.path)
-        return self.source_to_code(self.get_data(self.path), self.path)
+        source: Any = self.get_data(self.path)
+        for rewrite in script.rewrites:
+            source = rewrite(ast.parse(source, self.path), self.path)
+        return self.source_to_code(source, self.path)
 
 
 class _Finder(machinery.FileFinder):
