@@ -74,7 +74,7 @@ class RuntimeOwner:
     def _build(
         self,
         settings: Settings,
-        folder: Folder | None,
+        folder: Folder | Workspace | None,
         tools: Iterable[Supplied],
         model: Model | None,
         kind: str,
@@ -83,7 +83,7 @@ class RuntimeOwner:
         **options: Any,
     ) -> None:
         """`log` is whether to start a session, or the open log of one to go on with."""
-        workspace = Workspace(folder)
+        workspace = folder if isinstance(folder, Workspace) else Workspace(folder)
         self._own_model = None
         self._closed = False
         if model is None and (settings.model.name or kind == "agent"):

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ptc_runtime.agent.presentation import Presentation
     from ptc_runtime.models.base import Model
     from ptc_runtime.sessions.log import SessionLog
+    from ptc_sandbox.execution import OutputSink
 
 WORKSPACE_TOOLS = ("read", "write", "edit", "glob", "grep", "bash")
 _DEFAULTS = Settings()
@@ -80,6 +81,16 @@ class Sandbox(RuntimeOwner):
         """`options`: `variables` to define, `argv`, `stdin` (bytes), and `on_output(stream, data)`."""
         await self._open()
         result = await self.runtime.scripts.run(code, **options)
+        result.notices = self.runtime.take_notices()
+        return result
+
+    def carry_on(self, on_output: OutputSink | None = None) -> Result:
+        """After `Sandbox.resume`, finish the session's last script. Its output is given from the start."""
+        return wait_for(self.acarry_on(on_output))
+
+    async def acarry_on(self, on_output: OutputSink | None = None) -> Result:
+        await self._open()
+        result = await self.resumption.finish_script(on_output)
         result.notices = self.runtime.take_notices()
         return result
 

@@ -27,7 +27,9 @@ def run(args: argparse.Namespace) -> int:
     from ptc_runtime.sessions.store import find_resumable
     from ptc_runtime.sessions.summary import summarise
 
-    found = find_resumable(args.id, args.workspace)
+    found = find_resumable(args.id, args.workspace, ("agent", "script", "batch"))
+    if found.header["kind"] == "batch":
+        raise PtcError(f"Session {found.id} is a batch. Run its command again: {found.header['command']}")
     is_agent, console = found.header["kind"] == "agent", Console()
     if is_agent and not is_in_use(found.folder) and summarise(found.folder).status == "done":
         return _nothing_to_do(found.id, "done", f" To go on talking: ptc chat --continue {found.id}")
@@ -49,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
             return _nothing_to_do(found.id, summarise(found.folder).status)
         _announce(box)
         console.watch(box.runtime)
-        return see_through(box.resumption.finish_script(console.write), box, console)
+        return see_through(box.acarry_on(console.write), box, console)
 
 
 def reopening(args: argparse.Namespace) -> dict[str, Any]:

@@ -35,6 +35,7 @@ class Outcomes:
         self._workspace = root.workspace
         self._reads = EarlierReads(root.workspace, root.log.folder)
         self._past = past
+        self._log_id = root.log.id
         self.retry = False
         self.unknown: list[str] = []
 
@@ -106,7 +107,7 @@ class Outcomes:
         if logged and "before" in logged.event:
             took_place: bool | None = self._shows_in_file(call, logged.event["before"])
         else:
-            took_place = self._workspace.took_place(file_calls.label_of(call))
+            took_place = self._workspace.took_place(file_calls.label_of(call, self._log_id))
         if took_place is None:
             self._report_unknown(call, runtime)
         elif took_place:

@@ -225,7 +225,9 @@ class Past:
 
     def _on_run_end(self, event: Event) -> None:
         if run := self._runs.get(event["id"]):
-            run.is_kept, run.error, run.end = event["kept"], event["error"], self._position
+            run.is_kept, run.error = event["kept"], event["error"]
+            if run.is_kept:  # A thread may log one more turn of a run that was stopped.
+                run.end = self._position
 
     def _on_setback(self, event: Event) -> None:
         if (run := self._runs.get(event["run"])) and run.setback is None:

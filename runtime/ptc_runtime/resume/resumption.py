@@ -15,6 +15,7 @@ from ptc_runtime.resume.replay import Replay
 from ptc_runtime.resume.temp import take_back_temp
 from ptc_runtime.resume.values import unflattened
 from ptc_runtime.sessions.store import is_undone
+from ptc_runtime.undo.pruning import PRUNED
 
 if TYPE_CHECKING:
     from ptc_runtime.agent.conversation import Conversation
@@ -73,6 +74,8 @@ class Resumption:
             raise CannotResume(
                 f"Session {self.log.id} was undone, so the work in its log no longer stands. Run it afresh."
             )
+        if (self.log.folder / PRUNED).exists() and self.past.has_work_left:
+            raise CannotResume(f"The undo data of session {self.log.id} was pruned, and a resume needs it.")
         if self._temp_problem and not self.force and self.past.has_work_left:
             raise CannotResume(
                 f"{self._temp_problem}, so session {self.log.id} can't go on from where it was. "

@@ -23,9 +23,9 @@ def is_file_tool(tool: Tool) -> bool:
     )
 
 
-def label_of(call: Call) -> str:
-    """Names a call's changes in the undo journal. It is the same when the call is replayed."""
-    return f"{call.parent}.{call.ticket}" if call.ticket else str(call.id)
+def label_of(call: Call, log_id: str) -> str:
+    """Names a call's changes in the undo journal, which several logs may share. A replay gives the same."""
+    return f"{log_id} {call.parent}.{call.ticket}" if call.ticket else f"{log_id} {call.id}"
 
 
 def is_journalled(call: Call, workspace: Workspace) -> bool:

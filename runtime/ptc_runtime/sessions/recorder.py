@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import time
 from time import monotonic
@@ -168,7 +169,7 @@ class Recorder:
                 self._log.write({"type": "temp", "path": temp, "files": has_files or self.owes_temp_files})
 
     def _prepare_effect(self, call: Call, tool: Tool, workspace: Workspace, event: Event) -> None:
-        workspace.label(file_calls.label_of(call))
+        workspace.label(file_calls.label_of(call, self._log.id))
         if file_calls.is_file_tool(tool):
             if not file_calls.is_journalled(call, workspace):
                 event["before"] = file_calls.target_state(call, workspace)
@@ -207,7 +208,9 @@ class Recorder:
 
 
 def _is_worth_retrying(call: Call) -> bool:
-    """Whether the failure came of an outage, a spent budget or an interruption, and not of the call."""
+    """Whether the failure came of an outage, a spent budget, a full disk or an interruption."""
+    if call.error and call.error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return call.tool is not None and file_calls.is_file_tool(call.tool)
     if call.name != "subagent":
         return isinstance(call.error, UnknownOutcome)
     from ptc_runtime.agent.loop import BudgetSpent

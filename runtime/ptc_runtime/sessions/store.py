@@ -25,10 +25,12 @@ def sessions_folder() -> Path:
     return home_folder() / "sessions"
 
 
-def create_session(kind: str, settings: Settings, workspace: str | None, **details: Any) -> SessionLog:
-    """`kind` is "agent" or "script". `details` go into the header."""
+def create_session(
+    kind: str, settings: Settings, workspace: str | None, folder: Path | None = None, **details: Any
+) -> SessionLog:
+    """`details` go into the header. `folder` is for a log that lies inside another session's."""
     now = datetime.now(UTC)
-    folder = sessions_folder() / f"{now:%Y%m%d-%H%M%S}-{now.microsecond:05x}{os.urandom(2).hex()}"
+    folder = folder or sessions_folder() / f"{now:%Y%m%d-%H%M%S}-{now.microsecond:05x}{os.urandom(2).hex()}"
     for level in (home_folder(), sessions_folder(), folder):
         level.mkdir(mode=0o700, parents=True, exist_ok=True)
     log = SessionLog(folder, secrets_of(settings))
@@ -81,9 +83,7 @@ def is_undone(session_id: str) -> bool:
 
 
 def find_resumable(
-    session_id: str | None,
-    workspace: str | os.PathLike[str] | None,
-    kinds: tuple[str, ...] = ("agent", "script"),
+    session_id: str | None, workspace: str | os.PathLike[str] | None, kinds: tuple[str, ...]
 ) -> StoredSession:
     """As `find_session`, among the sessions of these kinds."""
     if session_id:

@@ -18,7 +18,7 @@ _STATUS_OF_END: dict[str, Status] = {"done": "done", "failed": "failed", "budget
 
 
 class Summary(msgspec.Struct, kw_only=True):
-    """`kind` is "agent", "script", "undo" or "apply". Times are seconds since the epoch.
+    """`kind` is "agent", "script", "batch", "undo" or "apply". Times are seconds since the epoch.
 
     `requests`, `calls` and `usage` include subagents and the calls inside scripts.
     """
@@ -83,7 +83,7 @@ def _from_header(header: Event, folder: Path) -> Summary:
         model=header.get("model"),
         scripted=bool(header.get("scripted")),
         dry_run=bool(header.get("dry_run")),
-        status="interrupted" if "task" in header or "script" in header else "done",
+        status="interrupted" if header.keys() & {"task", "script", "command"} else "done",
         started=header["time"],
         updated=header["time"],
     )
@@ -98,7 +98,7 @@ def _take(summary: Summary, event: Event) -> None:
     if kind == "end":
         summary.status = _STATUS_OF_END.get(event["status"], "interrupted")
         summary.error = event.get("error") or summary.error
-    elif kind == "resume" or (kind in ("message", "run") and is_root):
+    elif kind in ("resume", "item") or (kind in ("message", "run") and is_root):
         summary.status, summary.error = "interrupted", ""
         if event.get("source") == "user":
             summary.title = summary.title or _title(event["message"]["content"])

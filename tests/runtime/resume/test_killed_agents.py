@@ -101,8 +101,9 @@ def test_a_child_and_a_defined_tool_go_on_inside_their_own_scripts(ptc_command):
             lambda messages, _: messages[-1]["content"],
         ]
     )
+    (patch := ptc_command.folder / "creator.yml").write_text("tools+: [define_tool]")
     with ScriptedServer(model) as server:
-        ptc_command("run", "work", "--preset", "creator", *served(server), *ptc_command.tools)
+        ptc_command("run", "work", "--patch", patch, *served(server), *ptc_command.tools)
         assert ptc_command("resume").returncode == -9
         assert ptc_command.resume().stdout == "from the tool the child saw a\n"
     assert ptc_command.paid == ["inner", "a", "b"]
@@ -223,7 +224,9 @@ def test_a_session_is_not_resumed_without_its_tools_or_its_policy(workspace):
 
 
 def test_mcp_settings_are_read_again_from_their_file(ptc_command):
-    server = {"command": sys.executable, "args": [str(Path(__file__).parents[1] / "mcp" / "wire_server.py")]}
+    (offered := ptc_command.folder / "offered.json").write_text("[]")
+    program = Path(__file__).parents[1] / "mcp" / "wire_server.py"
+    server = {"command": sys.executable, "args": [str(program), str(offered)]}
     config = ptc_command.folder / "mcp.json"
     config.write_text(json.dumps({"mcpServers": {"wire": server | {"env": {"TOKEN": "hush-hush"}}}}))
     ptc_command.killed_exec("await tools.die()", "--mcp-config", config)
