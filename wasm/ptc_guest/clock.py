@@ -2,8 +2,10 @@
 
 import datetime as dt
 import gc
+import os
 import sys
 import time
+import uuid
 from collections.abc import Callable
 from typing import Any
 
@@ -96,6 +98,14 @@ def _monotonic() -> float:
     return (now_ns() - _MONOTONIC_ORIGIN - _paused) / 1e9
 
 
+def _clock_ns(clock: int, /) -> int:
+    return now_ns() if clock == time.CLOCK_REALTIME else _monotonic_ns()
+
+
+def _process_times() -> Any:
+    return os.times_result((seconds := _monotonic(), 0.0, 0.0, 0.0, seconds))
+
+
 def _defaulting(function: Callable[..., Any], position: int, default: Callable[[], Any]) -> Any:
     def with_default(*args: Any) -> Any:
         if args[position:] in ((), (None,)):
@@ -115,9 +125,14 @@ def install() -> None:
         replacements[name] = _defaulting(getattr(time, name), 0, _seconds)
     replacements["asctime"] = _defaulting(time.asctime, 0, lambda: time.localtime())
     replacements["strftime"] = _defaulting(time.strftime, 1, lambda: time.localtime())
+    if hasattr(time, "clock_gettime"):
+        replacements["clock_gettime_ns"] = staticmethod(_clock_ns)
+        replacements["clock_gettime"] = staticmethod(lambda clock, /: _clock_ns(clock) / 1e9)
     for name, replacement in replacements.items():
         vars(replacement).update(__name__=name, __qualname__=name, __module__="time")
     vars(time).update(replacements)
+    vars(os)["times"] = _process_times
+    vars(uuid)["_generate_time_safe"] = None  # libuuid reads the clock by itself
 
     def now(cls: type[dt.datetime], tz: dt.tzinfo | None = None) -> dt.datetime:
         return cls.fromtimestamp(_seconds(), tz)

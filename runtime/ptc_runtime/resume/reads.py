@@ -100,7 +100,8 @@ class EarlierReads:
     def _versions(self) -> dict[str, list[str]]:
         """For each file that the session changed, the digests of its contents, oldest first."""
         versions: dict[str, list[str]] = {}
-        folder = self._folder / (UNDO_FOLDER if self._workspace.preview is None else preview.FOLDER)
+        own = self._folder / (UNDO_FOLDER if self._workspace.preview is None else preview.FOLDER)
+        folder = getattr(self._workspace, "journal_folder", None) or own
         for record, _ in RecordFile(folder / JOURNAL).records():
             for path, *states in record[3] if record[0] == "intent" else ():
                 known = versions.setdefault(path, [])

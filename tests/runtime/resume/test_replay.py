@@ -44,14 +44,18 @@ with ThreadPoolExecutor(4) as pool:
     "clocks": """
 import datetime, logging, os, secrets, sqlite3, time, uuid
 database = sqlite3.connect(":memory:")
+database.execute("create table t (n, a default current_timestamp, b default (julianday('now', '+1 day')))")
 for n in range(5):
     end, spins = time.perf_counter() + 0.004, 0
     while time.perf_counter() < end:
         spins += 1
-    await tools.note([spins, datetime.datetime.now(), secrets.token_hex(), uuid.uuid1(), os.getpid()])
+    await tools.note([spins, datetime.datetime.now(), secrets.token_hex(), uuid.uuid1()])
     await tools.note([logging.makeLogRecord({}).created, *os.times(), time.process_time()])
     await tools.note([time.clock_gettime(time.CLOCK_MONOTONIC), time.clock_gettime_ns(time.CLOCK_REALTIME)])
-    await tools.note(database.execute("select random(), strftime('%f', 'now')").fetchone())
+    row = database.execute("insert into t (n) values (random()) returning *, strftime('%f')").fetchone()
+    await tools.note(row)
+    stored = datetime.datetime.fromisoformat(row[1] + "Z").timestamp(), (row[2] - 2440588.5) * 86400
+    assert all(abs(time.time() - seconds) < 60 for seconds in stored)
 """,
 }
 

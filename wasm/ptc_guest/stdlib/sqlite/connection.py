@@ -9,6 +9,7 @@ from sqlite3 import DatabaseError, OperationalError, complete_statement
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from ptc_guest.stdlib.sqlite import dates
 from ptc_guest.stdlib.sqlite.mirror import EMPTY, Mirror, mirrors, run, serialized, write_image
 
 _NOISE = re.compile(r"""--[^\n]*|/\*.*?\*/|'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]""", re.DOTALL)
@@ -90,6 +91,8 @@ class Cursor(_sqlite3.Cursor):
 
     def _mirrored(self, kind: str, method: Any, *arguments: Any) -> Any:
         connection = self.connection
+        if kind != "read":
+            dates.before_writing(connection, arguments[0])
         if not connection._mirrors:
             return method(self, *arguments)
         if self.description is not None:
@@ -117,6 +120,7 @@ def _statements(script: str) -> Iterator[str]:
 
 class Connection(_sqlite3.Connection):
     _mirrors: tuple[Mirror, ...] = ()
+    _has_our_dates = False
 
     def __init__(self, database: Any, *args: Any, uri: bool = False, **kwargs: Any) -> None:
         path, mode = locate(database, uri)
@@ -131,6 +135,7 @@ class Connection(_sqlite3.Connection):
         # SQLite's own generator would repeat itself in every sandbox forked from one image.
         self.create_function("random", 0, lambda: int.from_bytes(os.urandom(8), signed=True))
         self.create_function("randomblob", 1, lambda size: os.urandom(max(1, int(size or 1))))
+        dates.replace_keywords(self)
         if path:
             self._mirror("main", path, mode)
         for name, value in autocommit.items():
