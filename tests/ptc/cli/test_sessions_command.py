@@ -40,6 +40,8 @@ def test_show_and_export(session, sessions, tmp_path):
     assert json.loads(sessions("export").splitlines()[0])["id"] == session
     sessions("export", session, "-o", tmp_path / "out.md")
     assert f"````text\n{TASK}\n````" in (tmp_path / "out.md").read_text()
+    sessions("export", "-o", tmp_path / "out.html")
+    assert (tmp_path / "out.html").read_text().lower().startswith("<!doctype html")
 
 
 def test_an_unknown_id_is_named(capsys):

@@ -1,10 +1,14 @@
 import json
 import random
 import shutil
+import signal
+import subprocess
 
 import pytest
 
+import ptc
 from ptc_runtime.sessions.log import SessionLog
+from ptc_runtime.sessions.store import session_ids
 
 EVERYTHING = """
 import asyncio, bz2, datetime, os, random, sqlite3, subprocess, tempfile, time, uuid
@@ -75,6 +79,32 @@ for start in range(0, len(paths), 20):
 print("rewritten")
 """
 
+EVERY_CHANGE = """
+import os, shutil, sqlite3, tempfile
+from pathlib import Path
+scratch = Path(tempfile.mkdtemp())
+database = sqlite3.connect("rows.db")
+database.execute("create table t (n)")
+for n in range(250):
+    for place in (Path(), scratch):
+        (folder := place / f"f{n}").mkdir()
+        with open(folder / "new", "x") as file:
+            file.write(f"{n}")
+        await tools.edit(str(folder / "new"), f"{n}", f"{n}{n}")
+        os.replace(folder / "new", folder / "old")
+        os.symlink("old", folder / "link")
+        shutil.copy(folder / "link", folder / "copy")
+        os.remove(folder / "link")
+        with open(place / "ledger", "a") as ledger:
+            ledger.write((folder / "copy").read_text() + "\\n")
+        if n % 2:
+            shutil.rmtree(folder)
+    database.execute("insert into t values (?)", (n,))
+    database.commit()
+shutil.copy(scratch / "ledger", "scratch-ledger")
+print(database.execute("select sum(n) from t").fetchone())
+"""
+
 
 def tree(folder):
     return {str(p.relative_to(folder)): p.is_file() and p.read_bytes() for p in folder.rglob("*")}
@@ -139,6 +169,30 @@ def test_a_rewrite_killed_at_random_equals_an_unbroken_one(ptc_command, workspac
     assert tree(workspace) == original
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_every_kind_of_change_survives_stops_at_any_time_even_during_a_replay(ptc_command, workspace, stop):
+    job, chance = ptc_command.script(EVERY_CHANGE), random.Random(stop)
+    unbroken = ptc_command("exec", job).stdout, tree(workspace)
+    assert ptc_command("undo").returncode == 0
+
+    arguments, stops = ("exec", job), 0
+    while True:
+        process = ptc_command.start(*arguments)
+        try:
+            _, complaint = process.communicate(timeout=chance.uniform(0.3, 0.6 + stops / 20))
+            break
+        except subprocess.TimeoutExpired:
+            process.send_signal(stop)
+            process.communicate()
+        stops += 1
+        if len(session_ids()) == 3:
+            arguments = ("resume",)
+    assert process.returncode == 0 and stops > 2, complaint
+    with ptc.Sandbox.resume(workspace=workspace) as box:
+        assert (box.carry_on().stdout, tree(workspace)) == unbroken
+
+
 @pytest.mark.parametrize("place", ["'ledger'", "tempfile.gettempdir() + '/ledger'"])
 def test_an_append_with_no_result_is_settled_from_the_file(ptc_command, place):
     ptc_command.killed_exec(f"""
@@ -170,12 +224,11 @@ def test_ctrl_c_leaves_calls_that_had_not_begun_to_be_made(ptc_command):
 import asyncio, tempfile
 with open(kept := tempfile.mktemp(), "w") as file:
     file.write("kept")
-await tools.pay("a")
-await asyncio.gather(*(tools.die(how="SIGINT") for _ in range(1)))
-await tools.pay("b")
+await asyncio.gather(tools.pay("a"), tools.die(how="SIGINT"), tools.pay("b"))
 print(open(kept).read())
 """
-    stopped = ptc_command("exec", ptc_command.script(code), *ptc_command.tools)
+    (patch := ptc_command.folder / "one.yml").write_text("limits: {concurrency: 1}")
+    stopped = ptc_command("exec", ptc_command.script(code), "--patch", patch, *ptc_command.tools)
     assert stopped.returncode == 130 and "To carry on: ptc resume" in stopped.stderr
     assert ptc_command.resume().stdout == "kept\n"
     assert ptc_command.paid == ["a", "b"]
