@@ -26,6 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ptc_runtime.background import wait_for
     from ptc_runtime.config import load_settings
     from ptc_sandbox.template import start_template
 
@@ -55,7 +56,8 @@ def run(args: argparse.Namespace) -> int:
     )
     code = Syntax(task.script, "python", theme="ansi_dark", word_wrap=True, background_color="default")
     section("ptc: one script, in the sandbox", code)
-    trials = [run_trial(Job(task, name, with_model(settings, None))) for name, settings in presets.items()]
+    jobs = [Job(task, name, with_model(settings, None)) for name, settings in presets.items()]
+    trials = [wait_for(run_trial(job)) for job in jobs]
     section("Results", _side_by_side(trials))
     console.print(
         "The model is scripted: tokens are bytes / 4, and times leave out a model's own.\n"

@@ -48,7 +48,10 @@ class TaskEntry(Struct, kw_only=True):
 
 
 class Trial(Struct, kw_only=True):
-    """`error`: the server or the set-up failed. `unable`: the arm lacks a tool. Neither has figures."""
+    """`error`: the server or the set-up failed. `unable`: the arm lacks a tool. Neither has figures.
+
+    `estimated` is about its tokens, and `alone` says that no other trial ran at the same time.
+    """
 
     id: str
     task: str
@@ -59,6 +62,7 @@ class Trial(Struct, kw_only=True):
     answer: str = ""
     session: str | None = None
     estimated: bool = False
+    alone: bool = True
     figures: dict[str, float] = field(default_factory=dict)
 
 

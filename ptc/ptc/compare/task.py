@@ -1,9 +1,13 @@
 """A task: a prompt, a workspace to do it in, and a checker."""
 
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from ptc_runtime.errors import ToolError
+from ptc_runtime.files.temp import remove_folder
 from ptc_runtime.files.text import text_of_file
 from ptc_runtime.files.workspace import Workspace
 from ptc_runtime.settings import Settings
@@ -19,6 +23,15 @@ class Wrong(Exception):
 def require(condition: object, otherwise: str) -> None:
     if not condition:
         raise Wrong(otherwise)
+
+
+@contextmanager
+def fresh_folder() -> Iterator[Path]:
+    folder = Path(tempfile.mkdtemp(prefix="ptc-trial-")).resolve()
+    try:
+        yield folder
+    finally:
+        remove_folder(folder)
 
 
 @dataclass(frozen=True)
@@ -58,6 +71,10 @@ class Task:
 
     def populate(self, folder: Path) -> None:
         """Fill an empty folder, in the same way for every trial."""
+
+    def fingerprint(self) -> object:
+        """Its `repr` changes when the task does."""
+        return self.name, self.prompt
 
     def tools(self) -> list[Supplied]:
         """Every arm gets these besides its own."""

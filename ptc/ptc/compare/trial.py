@@ -2,9 +2,7 @@
 
 import asyncio
 import importlib
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,12 +12,11 @@ from ptc.agent import Agent
 from ptc.compare.bundled.base import BundledTask
 from ptc.compare.report import Status, Trial
 from ptc.compare.scripted import Unable, play
-from ptc.compare.task import Outcome, Task, Wrong
+from ptc.compare.task import Outcome, Task, Wrong, fresh_folder
 from ptc.context_report import first_request
 from ptc.sandbox import Sandbox
-from ptc_runtime.background import wait_for
+from ptc_runtime.background import on_thread
 from ptc_runtime.errors import PtcError
-from ptc_runtime.files.temp import remove_folder
 from ptc_runtime.models.base import ContextOverflow, ModelError
 from ptc_runtime.sessions.log import read_events
 from ptc_runtime.sessions.summary import summarise
@@ -53,33 +50,25 @@ def with_model(settings: Settings, name: str | None) -> Settings:
     return msgspec.structs.replace(settings, model=msgspec.structs.replace(settings.model, name=name))
 
 
-@contextmanager
-def fresh_folder() -> Iterator[Path]:
-    folder = Path(tempfile.mkdtemp(prefix="ptc-trial-")).resolve()
-    try:
-        yield folder
-    finally:
-        remove_folder(folder)
-
-
-def run_trial(job: Job) -> Trial:
-    _warm_up(job.settings)
+async def run_trial(job: Job) -> Trial:
+    await _warm_up(job.settings)
     task, model = job.task, None
     if not job.settings.model.name:
         assert isinstance(task, BundledTask)
         model = play(task.solve)
     with fresh_folder() as folder:
-        task.populate(folder)
+        await on_thread(task.populate, folder)
         details = {"title": f"compare: {job.id}"}
-        with Agent(None, model, folder, task.tools(), settings=job.settings, details=details) as agent:
-            trial, answer = wait_for(_attempt(agent, job))
+        async with Agent(None, model, folder, task.tools(), settings=job.settings, details=details) as agent:
+            trial, answer = await _attempt(agent, job)
             tools, log = tuple(agent.runtime.tools), agent.runtime.log
         assert log
         trial.session, trial.answer = log.id, answer[:_LONGEST_TEXT]
         summary = summarise(log.folder)
         if trial.status == "unchecked" and task.is_checked:
+            outcome = Outcome(answer, folder, job.settings, tools, summary.calls, summary.subagents)
             try:
-                task.check(Outcome(answer, folder, job.settings, tools, summary.calls, summary.subagents))
+                await on_thread(task.check, outcome)
                 trial.status = "passed"
             except Wrong as wrong:
                 trial.status, trial.reason = "failed", str(wrong)[:_LONGEST_TEXT]
@@ -116,7 +105,7 @@ async def _attempt(agent: Agent, job: Job) -> tuple[Trial, str]:
 def _calls_and_time(session: Path) -> dict[str, float]:
     """A model makes the outer calls, and a script the nested ones."""
     runs: set[int] = set()
-    figures = {"outer_calls": 0.0, "nested_calls": 0.0}
+    figures: dict[str, float] = {"outer_calls": 0, "nested_calls": 0}
     times = []
     for event in read_events(session, without=("turn", "clock", "result")):
         if event["type"] == "run":
@@ -128,7 +117,7 @@ def _calls_and_time(session: Path) -> dict[str, float]:
     return figures | {"seconds": round(times[-1] - times[0], 4)}
 
 
-def _warm_up(settings: Settings) -> None:
+async def _warm_up(settings: Settings) -> None:
     """What a process pays only once must not fall on whichever arm happens to come first."""
     key = (settings.preset, settings.backend, settings.packages, bool(settings.model.name))
     if key in _warm:
@@ -137,8 +126,8 @@ def _warm_up(settings: Settings) -> None:
     if settings.model.name:
         importlib.import_module("openai.resources.chat")
     with fresh_folder() as folder, suppress(PtcError):  # The trial itself reports the cause.
-        wait_for(first_request(msgspec.structs.replace(settings, mcp_servers={}), str(folder), "-"))
-        with Sandbox(workspace=folder, backend=settings.backend, packages=settings.packages) as box:
-            wait_for(box.runtime.call("bash", {"command": "true"}))
+        await first_request(msgspec.structs.replace(settings, mcp_servers={}), str(folder), "-")
+        async with Sandbox(workspace=folder, backend=settings.backend, packages=settings.packages) as box:
+            await box.runtime.call("bash", {"command": "true"})
             if settings.presentation == "ptc":
-                box.run("import os; os.listdir()")
+                await box.arun("import os; os.listdir()")

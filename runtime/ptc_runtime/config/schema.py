@@ -4,7 +4,7 @@ import functools
 import math
 import re
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple, get_args, get_origin
+from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
 import msgspec
 
@@ -12,6 +12,7 @@ from ptc_runtime.config.documents import ConfigError, Document, Key, suggestion
 from ptc_runtime.settings import Settings
 
 VERSION = 1
+Record = TypeVar("Record", bound=msgspec.Struct)
 _MAY_BE_ZERO = {
     "retries",
     "subagents",
@@ -20,6 +21,9 @@ _MAY_BE_ZERO = {
     "keep_days",
     "max_mb",
     "catalog_bytes",
+    "input",
+    "cached",
+    "output",
 }
 _KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
@@ -45,9 +49,7 @@ def dotted(key: Key) -> str:
 def entries_of(document: Document, is_preset: bool = False) -> list[Entry]:
     checker = _Checker(document)
     values = dict(checker.mapping(document.values, ()))
-    version = values.pop("version", VERSION)
-    if str(version) != str(VERSION):
-        raise checker.mistake(("version",), f"this ptc reads version {VERSION}, not {version!r}")
+    checker.version(values.pop("version", VERSION))
     fields = fields_of(Settings) | {"version": int}
     if is_preset and not values:
         raise checker.mistake((), "the preset is empty; start it with `extends: ptc`")
@@ -57,6 +59,14 @@ def entries_of(document: Document, is_preset: bool = False) -> list[Entry]:
     elif "extends" in values:
         raise checker.mistake(("extends",), "only a preset extends another; choose one with 'preset'")
     return list(checker.section(values, fields, ()))
+
+
+def read_record(document: Document, kind: type[Record]) -> Record:
+    """For a file that is not settings, with the same checks and messages."""
+    checker = _Checker(document, kind)
+    values = dict(checker.mapping(document.values, ()))
+    checker.version(values.pop("version", VERSION))
+    return msgspec.convert(checker.record(values, kind, ()), kind)
 
 
 def _is_section(kind: Any) -> bool:
@@ -71,8 +81,13 @@ def _all_keys(section: type[msgspec.Struct], prefix: Key = ()) -> Iterator[Key]:
 
 
 class _Checker:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, root: type[msgspec.Struct] = Settings) -> None:
         self._where = document.where
+        self._root = root
+
+    def version(self, version: object) -> None:
+        if str(version) != str(VERSION):
+            raise self.mistake(("version",), f"this ptc reads version {VERSION}, not {version!r}")
 
     def mistake(self, key: Key, text: str) -> ConfigError:
         return ConfigError(f"{self._where(key)}: {text}")
@@ -103,7 +118,7 @@ class _Checker:
         if name in fields:
             return fields[name]
         advice = suggestion(name, fields)
-        elsewhere = [dotted(key) for key in _all_keys(Settings) if name in (key[-1], dotted(key))]
+        elsewhere = [dotted(key) for key in _all_keys(self._root) if name in (key[-1], dotted(key))]
         if elsewhere and name != "preset":
             advice = f"did you mean {' or '.join(map(repr, elsewhere))} (as nested keys)?"
         elif name in ("api_key", "key"):
@@ -119,7 +134,7 @@ class _Checker:
         if type(None) in options:
             return None if value is None else self._value(value, options[0], key)
         if _is_section(kind):
-            return self._record(value, kind, key)
+            return self.record(value, kind, key)
         if get_origin(kind) is dict:
             items = self.mapping(value, key).items()
             return {name: self._value(item, options[1], (*key, name)) for name, item in items}
@@ -135,7 +150,7 @@ class _Checker:
             return choice
         return self._scalar(value, kind, key)
 
-    def _record(self, value: Any, kind: type[msgspec.Struct], key: Key) -> dict[str, Any]:
+    def record(self, value: Any, kind: type[msgspec.Struct], key: Key) -> dict[str, Any]:
         record = {
             name: self._value(item, self._field(name, fields_of(kind), (*key, name)), (*key, name))
             for name, item in self.mapping(value, key).items()
@@ -143,7 +158,7 @@ class _Checker:
         try:
             msgspec.convert(record, kind)
         except msgspec.ValidationError as error:
-            raise self.mistake(key, f"{dotted(key)}: {error}") from None
+            raise self.mistake(key, f"{dotted(key) or 'the file'}: {error}") from None
         return record
 
     def _scalar(self, value: Any, kind: type, key: Key) -> Any:

@@ -1,0 +1,86 @@
+"""A comparison's private folder: what was asked, each finished trial, and the report."""
+
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from ptc.compare.plan import Plan, Request, make_plan
+from ptc.compare.report import VERSION, Trial
+from ptc_runtime.errors import PtcError
+from ptc_runtime.undo.storage import RecordFile
+from ptc_sandbox.folders import home_folder
+
+JOURNAL_NAME = "trials.jsonl"
+
+
+class Header(msgspec.Struct):
+    version: int
+    fingerprint: str
+    request: Request
+
+
+class Comparison:
+    """Holds the journal's lock while it is open. Its first line is the header, and each other one a trial."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.id = folder, folder.name
+        self.trials: dict[str, Trial] = {}
+        self._journal = RecordFile(folder / JOURNAL_NAME)
+
+    @classmethod
+    def start(cls, plan: Plan) -> Self:
+        header = Header(VERSION, plan.fingerprint(), plan.request)
+        now = datetime.now(UTC)
+        for level in (home_folder(), _comparisons_folder()):
+            level.mkdir(mode=0o700, parents=True, exist_ok=True)
+        comparison = cls(
+            _comparisons_folder() / f"{now:%Y%m%d-%H%M%S}-{now.microsecond:05x}{os.urandom(1).hex()}"
+        )
+        comparison._journal.add(msgspec.to_builtins(header))
+        return comparison
+
+    @classmethod
+    def find(cls, name: str | None) -> Self:
+        """The one with this id, or this start or end of one; with no id, the latest."""
+        folders = sorted(path.parent for path in _comparisons_folder().glob(f"*/{JOURNAL_NAME}"))
+        found = (
+            [f for f in folders if f.name.startswith(name) or f.name.endswith(name)] if name else folders[-1:]
+        )
+        if len(found) != 1:
+            problem = f"{len(found)} comparisons match" if found else "There is no comparison"
+            raise PtcError(f"{problem}{f' {name!r}' if name else ''} in {_comparisons_folder()}")
+        return cls(found[0])
+
+    def reopen(self) -> Plan:
+        """Load the trials so far, and plan again from the stored request."""
+        self._journal.open()
+        records = (record for record, _ in self._journal.records())
+        try:
+            first = next(records)
+            if first["version"] > VERSION:
+                raise PtcError(f"Comparison {self.id} was written by a newer ptc. Upgrade to open it.")
+            header = msgspec.convert(first, Header)
+            self.trials = {trial.id: trial for trial in msgspec.convert(list(records), list[Trial])}
+        except (StopIteration, LookupError, TypeError, msgspec.ValidationError) as error:
+            raise PtcError(f"{self._journal.path} is damaged ({error!r})") from None
+        plan = make_plan(header.request)
+        if plan.fingerprint() != header.fingerprint:
+            raise PtcError(
+                f"The tasks, workspace files or settings of comparison {self.id} have changed, so new trials "
+                f"would not be comparable with the old. Start another; its last report is in {self.folder}."
+            )
+        return plan
+
+    def add(self, trial: Trial) -> None:
+        self._journal.add(msgspec.to_builtins(trial))
+        self.trials[trial.id] = trial
+
+    def close(self) -> None:
+        self._journal.close()
+
+
+def _comparisons_folder() -> Path:
+    return home_folder() / "comparisons"
