@@ -44,7 +44,7 @@ def session_html(folder: str | os.PathLike[str]) -> str:
 
 
 def report_html(report: dict[str, Any], traces: Mapping[str, Path]) -> str:
-    """`traces` gives the folder of each trial's session, by the trial's id. An unreadable one is noted as such."""
+    """`traces` gives the folder of each trial's session, by the trial's id."""
     blocks: dict[str, Any] = {"report": report}
     texts: dict[str, int] = {}
     for name, folder in traces.items():

@@ -46,7 +46,7 @@ class CallDetail(TypedDict):
 
 def read_page(folder: Path, after: int = 0, size: int | None = PAGE_BYTES) -> Page:
     page = Page(version=VERSION, next=after, more=False, entries=[], calls=[], results=[])
-    with _reporting_damage(folder):
+    with reporting_damage(folder):
         for position, line in read_lines(folder, after):
             if size and position >= after + size:
                 page["more"] = True
@@ -62,7 +62,7 @@ def read_details(folder: Path, room: int, only: int | None = None) -> dict[int, 
     number = b"" if only is None else b"%d," % only
     wanted = (b'{"type":"call","id":' + number, b'{"type":"result","id":' + number)
     details: dict[int, CallDetail] = {}
-    with _reporting_damage(folder):
+    with reporting_damage(folder):
         for position, line in read_lines(folder):
             if not line.startswith(wanted):
                 continue
@@ -83,7 +83,7 @@ def as_json(value: Any) -> bytes:
 
 
 @contextmanager
-def _reporting_damage(folder: Path) -> Iterator[None]:
+def reporting_damage(folder: Path) -> Iterator[None]:
     try:
         yield
     except (LookupError, TypeError, AttributeError) as error:

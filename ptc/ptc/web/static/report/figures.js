@@ -21,10 +21,10 @@ export function interval({ low, high }, metric) {
   return `${written(low, metric)} to ${written(high, metric)}`;
 }
 
-/** Such as "0.42× better". */
+/** Such as "0.42×, better". */
 export function against({ ratio, verdict }) {
   const times = ratio != null && verdict !== "same" && `${precise.format(Number(ratio.toPrecision(2)))}×`;
-  return [times, verdict].filter(Boolean).join(" ");
+  return [times, verdict].filter(Boolean).join(", ");
 }
 
 export function figureCell(figure, metric) {

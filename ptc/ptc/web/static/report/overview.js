@@ -1,9 +1,8 @@
 // A comparison: how its arms differ, their figures, and every trial.
 import { button, fold, h, put, table } from "../viewer/dom.js";
 import { count } from "../viewer/format.js";
-import { legend } from "../viewer/usage.js";
 import { barChart } from "./chart.js";
-import { armName, figureCell, seriesOf, written } from "./figures.js";
+import { armName, figureCell, written } from "./figures.js";
 
 const TONES = { passed: "added", failed: "deleted", error: "modified", unable: "modified" };
 
@@ -39,10 +38,7 @@ function charts(report) {
     put(grid, tasks.map((task) => h(".card.padded", h("h3", task ?? "All tasks"), barChart(report, task, metric))));
   }
   if (report.metrics.length) choose(report.metrics.find((metric) => metric.key === "input_tokens") ?? report.metrics[0]);
-  return [
-    h(".chart-head", h(".choices", choices), legend(report.arms.map((arm) => [seriesOf(report, arm.name), arm.name]))),
-    grid,
-  ];
+  return [h(".choices", choices), grid];
 }
 
 function trials(report, task) {

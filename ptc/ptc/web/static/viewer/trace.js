@@ -79,8 +79,10 @@ export class Trace {
       const call = this.calls.get(entry.id);
       if (call) call.answer = entry;
     } else if (kind === "context") {
-      if (steps.at(-1)?.kind !== "contexts") steps.push({ kind: "contexts", parts: [] });
-      steps.at(-1).parts.push(entry);
+      // Tools are offered after the prompt, but are read with the context before it.
+      const open = steps.at(entry.source === "tools" && steps.at(-1)?.kind === "prompt" ? -2 : -1);
+      if (open?.kind === "contexts") open.parts.push(entry);
+      else steps.push({ kind: "contexts", parts: [entry] });
     } else steps.push(entry);
   }
 

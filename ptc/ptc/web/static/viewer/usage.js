@@ -12,14 +12,14 @@ export function totalUsage(requests) {
 }
 
 /** Round values from 0 that reach `most`. */
-export function ticks(most) {
+function ticks(most) {
   if (!(most > 0)) return [0, 1];
   const unit = 10 ** Math.floor(Math.log10(most / 4));
   const step = unit * [1, 2, 5, 10].find((factor) => factor * unit * 4 >= most * (1 - 1e-9));
   return Array.from({ length: Math.ceil(most / step - 1e-9) + 1 }, (_, position) => position * step);
 }
 
-export function legend(entries) {
+function legend(entries) {
   return h(".legend", entries.map(([style, label]) => h("span", h(`i.${style}`), label)));
 }
 
