@@ -63,7 +63,7 @@ def report_html(report: dict[str, Any], traces: Mapping[str, Path]) -> str:
 def _session(folder: Path, room: int) -> dict[str, Any]:
     return {
         "summary": summarise(folder),
-        "page": read_page(folder, size=None),
+        "page": read_page(folder),
         "details": _fitting(read_details(folder, _LONGEST_DETAIL), room),
         "changes": read_changes(folder, room),
     }

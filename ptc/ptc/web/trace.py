@@ -14,7 +14,6 @@ from ptc_runtime.errors import PtcError
 from ptc_runtime.sessions.log import Event, decode, read_lines
 
 VERSION = 1
-PAGE_BYTES = 2_000_000
 _LABEL = 140
 _FOR_REPLAY = (b'{"type":"turn"', b'{"type":"clock"', b'{"type":"state"')
 _KIND_OF_SOURCE = {"user": "prompt", "model": "reply", "tool": "answer"}
@@ -44,7 +43,8 @@ class CallDetail(TypedDict):
     result: str | None
 
 
-def read_page(folder: Path, after: int = 0, size: int | None = PAGE_BYTES) -> Page:
+def read_page(folder: Path, after: int = 0, size: int | None = None) -> Page:
+    """The lines that start within `size` bytes of `after`, or all the rest."""
     page = Page(version=VERSION, next=after, more=False, entries=[], calls=[], results=[])
     with reporting_damage(folder):
         for position, line in read_lines(folder, after):

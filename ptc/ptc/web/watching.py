@@ -18,6 +18,8 @@ from ptc_runtime.sessions.summary import Summary, read_summary
 
 _BUSY_POLL_SECONDS = 0.05
 _IDLE_POLL_SECONDS = 0.25
+_FIRST_PAGE_BYTES = 2_000_000
+_LARGEST_PAGE_BYTES = 32_000_000
 
 
 def described(summary: Summary, hub: Hub) -> SessionSummary:
@@ -60,7 +62,9 @@ class Watcher:
         if live := self._hub.live.get(self._session.id):
             with contextlib.suppress(OSError):  # The session reports a full disk itself.
                 live.log.flush()
-        return await asyncio.to_thread(read_page, self._session.folder, after)
+        # The page is drawn again for each one, so a long log comes in fewer, larger pieces.
+        size = min(max(after, _FIRST_PAGE_BYTES), _LARGEST_PAGE_BYTES)
+        return await asyncio.to_thread(read_page, self._session.folder, after, size)
 
     async def events(self, after: int) -> AsyncIterator[bytes]:
         sent: SessionState | None = None
@@ -84,7 +88,8 @@ class Watcher:
             after = page["next"]
             if not is_behind:
                 is_running = state["summary"]["status"] == "running"
-                await asyncio.sleep(_BUSY_POLL_SECONDS if is_running else _IDLE_POLL_SECONDS)
+                pause = _BUSY_POLL_SECONDS if is_running else _IDLE_POLL_SECONDS
+                await asyncio.sleep(max(pause, min(after / _LARGEST_PAGE_BYTES, 1)))
 
     def _is_busy(self) -> bool:
         live = self._hub.live.get(self._session.id)

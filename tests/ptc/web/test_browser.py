@@ -94,7 +94,7 @@ def test_a_reply_streams_and_can_be_stopped(serve, page):
 def test_search_side_by_side_subagents_and_errors_by_keyboard(serve, page, workspace):
     recorded(
         workspace,
-        [call("subagent", prompt="Count"), call("glob", pattern="*"), "Seven.", "Done."],
+        [call("subagent", prompt="Count"), [call("glob", pattern="*"), call("read", path="absent"), call("bash", command="true")], "Seven.", "Done."],
         "apples",
         "standard",
     )
@@ -106,7 +106,7 @@ def test_search_side_by_side_subagents_and_errors_by_keyboard(serve, page, works
     expect(page.locator(".item-title")).to_have_text(["apples"])
     page.keyboard.press("Enter")
     page.get_by_role("listbox").press("ArrowDown")
-    expect(page.locator(".subagent .call b")).to_have_text("glob")
+    expect(page.locator(".subagent .call b")).to_have_text(["glob", "read", "bash"])
     expect(page.locator(".subagent .reply .prose")).to_have_text("Seven.")
     page.get_by_role("tab", name="Trajectory").press("ArrowRight")
     expect(page.get_by_text("No files were changed")).to_be_visible()

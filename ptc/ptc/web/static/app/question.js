@@ -9,8 +9,11 @@ const APPROVALS = { once: "Allow once", session: "Allow for this session", no: "
 export function questionView(question, answer) {
   const trouble = h("");
   const isApproval = question.tool !== null;
-  const options = question.options.map((option, position) => button(
-    position ? "" : ".primary", isApproval ? APPROVALS[option] : option, attempt(trouble, () => answer(option))));
+  const options = question.options.map((option, position) => {
+    const choose = attempt(trouble, () => answer(option));
+    // The second half of a double click would land on the next question.
+    return button(position ? "" : ".primary", isApproval ? APPROVALS[option] : option, (event) => event.detail < 2 && choose());
+  });
   const box = messageBox({ placeholder: options.length ? "Or answer in your own words" : "Your answer", rows: 1, required: true });
   return h("section.card.question", { role: "alert" },
     h(".question-body", isApproval

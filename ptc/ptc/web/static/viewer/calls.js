@@ -59,6 +59,7 @@ export function callsView(group, session) {
     opened = call && callDetail(call, session);
     put(slot, opened?.element);
     opened?.update();
+    if (opened) slot.scrollIntoView({ block: "nearest" });
   }
 
   function update() {

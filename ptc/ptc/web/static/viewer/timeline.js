@@ -4,6 +4,8 @@ import { duration } from "./format.js";
 
 const HEIGHT = 48;
 const TALLEST_LANE = 8;
+// A canvas does not follow the colour scheme, so these suit both.
+const [INK, FAILED_INK] = ["#7189e6", "#e5484d"];
 
 /** Lays the calls out. An unfinished one lasts to the end of the span. */
 export function layOut(calls, isRunning) {
@@ -41,10 +43,9 @@ export function timeline(onPick) {
     canvas.height = height * devicePixelRatio;
     const pen = canvas.getContext("2d");
     pen.scale(devicePixelRatio, devicePixelRatio);
-    const style = getComputedStyle(canvas);
     const gap = lane >= 3 ? 1 : 0;
     for (const failed of [false, true]) {
-      pen.fillStyle = failed ? style.outlineColor : style.color;
+      pen.fillStyle = failed ? FAILED_INK : INK;
       for (const call of calls) {
         if (Boolean(call.failure) !== failed) continue;
         const left = ((call.start - layout.start) / layout.span) * (width - 2);

@@ -7,7 +7,8 @@ class Group {
 
   add(call) {
     call.group = this;
-    this.calls.push(call);
+    // The log has calls as they started, or even ended. They are listed as they were made.
+    this.calls.splice(this.calls.findLastIndex((each) => each.id < call.id) + 1, 0, call);
     this.revision++;
   }
 }

@@ -47,7 +47,7 @@ function chart(requests) {
 }
 
 function fill(share) {
-  return h("span.fill", h("span.meter", h("i", { style: { width: `${Math.min(share, 1) * 100}%` } })), percent(share));
+  return [h("span.meter", h("i", { style: { width: `${Math.min(share, 1) * 100}%` } })), percent(share)];
 }
 
 export function usageView({ requests, contextWindow }) {
