@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import os
+import socket
 from collections.abc import Callable
 from typing import Any, Generic
 
@@ -13,6 +15,7 @@ from ptc_runtime.errors import PtcError
 from ptc_runtime.extras import install_command
 
 _RETRIES_AFTER_A_DEATH = 3
+_PATIENCE_SECONDS = 5
 
 
 def connect(address: str) -> Any:
@@ -24,10 +27,22 @@ def connect(address: str) -> Any:
         raise PtcError(f"--ray needs the ray extra: {install_command('ray')}") from None
     if not ray.is_initialized():
         try:
-            ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
-        except (OSError, ValueError, RuntimeError) as error:
+            _check_listening(address)
+            # Ray puts the working folder on its workers' import path, and scripts may write there.
+            with contextlib.chdir("/"):
+                ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+        except (OSError, ValueError, OverflowError, RuntimeError) as error:
             raise PtcError(f"Can't join the Ray cluster at {address}: {error}") from None
     return ray
+
+
+def _check_listening(address: str) -> None:
+    """Ray itself would go on trying for minutes."""
+    if address != "auto":
+        host, _, port = address.removeprefix("ray://").rpartition(":")
+        if not (host and port.isdecimal()):
+            raise ValueError("give HOST:PORT, or auto")
+        socket.create_connection((host.strip("[]"), int(port)), _PATIENCE_SECONDS).close()
 
 
 def cluster_cores(address: str) -> int:
@@ -38,8 +53,10 @@ class RayPool(Generic[Job]):
     def __init__(self, work: Callable[[Job], Any], size: int | None, address: str) -> None:
         self._ray = connect(address)
         self._work = work
-        self.size = size or cluster_cores(address)
-        self._remote = self._ray.remote(max_retries=_RETRIES_AFTER_A_DEATH)(_on_node)
+        cores = cluster_cores(address)
+        self.size = size or cores
+        share = min(1, cores * 1000 // self.size / 1000) or 0.001
+        self._remote = self._ray.remote(num_cpus=share, max_retries=_RETRIES_AFTER_A_DEATH)(_on_node)
         self._running: dict[Any, Job] = {}
 
     def start(self, job: Job) -> None:
@@ -56,6 +73,8 @@ class RayPool(Generic[Job]):
     def close(self) -> None:
         for running in self._running:
             self._ray.cancel(running)
+        if self._running:
+            self._ray.wait(list(self._running), num_returns=len(self._running), timeout=_PATIENCE_SECONDS)
 
 
 def _on_node(work: Callable[[Job], Any], job: Job) -> Any:
