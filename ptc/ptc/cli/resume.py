@@ -11,6 +11,9 @@ from ptc_sandbox.errors import PtcError
 
 if TYPE_CHECKING:
     from ptc.owner import RuntimeOwner
+    from ptc_runtime.sessions.store import StoredSession
+
+_SESSIONS_LOOKED_AT = 10
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
         raise PtcError(f"Session {found.id} is a batch. Run its command again: {found.header['command']}")
     is_agent, console = found.header["kind"] == "agent", Console()
     if is_agent and not is_in_use(found.folder) and summarise(found.folder).status == "done":
-        return _nothing_to_do(found.id, "done", f" To go on talking: ptc chat --continue {found.id}")
+        return _nothing_to_do(found, "done")
     arguments = reopening(args)
     arguments.update(retry=args.retry, force=args.force, ask=console.asker)
     if is_agent:
@@ -48,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
 
     with Sandbox.resume(found.id, **arguments) as box:
         if not box.resumption.past.has_work_left:
-            return _nothing_to_do(found.id, summarise(found.folder).status)
+            return _nothing_to_do(found, summarise(found.folder).status)
         _announce(box)
         console.watch(box.runtime)
         return see_through(box.acarry_on(console.write), box, console)
@@ -65,10 +68,14 @@ def _announce(owner: RuntimeOwner) -> None:
     say(f"Resuming session {owner.session_id}")
 
 
-def _nothing_to_do(session_id: str, status: str, advice: str = "") -> int:
-    if status == "failed":
-        raise PtcError(
-            f"Nothing to resume: the script of session {session_id} ended with an error of its own."
-        )
-    say(f"Nothing to resume: session {session_id} has finished.{advice}")
-    return 0
+def _nothing_to_do(session: StoredSession, status: str) -> int:
+    from ptc_runtime.sessions.index import list_summaries
+
+    ending = "ended with an error in its script" if status == "failed" else "has finished"
+    say(f"Nothing to resume: session {session.id} {ending}.")
+    if session.header["kind"] == "agent":
+        say(f"To go on talking: ptc chat --continue {session.id}")
+    recent = list_summaries(session.header["workspace"], _SESSIONS_LOOKED_AT)
+    if other := next((each for each in recent if each.status == "interrupted"), None):
+        say(f"Another session was interrupted: ptc resume {other.id}")
+    return int(status == "failed")

@@ -45,7 +45,7 @@ class SessionLog:
         self._descriptor = os.open(folder / LOG_NAME, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
         try:
             self._take_lock()
-            self.earlier_bytes = _cut_torn_line(self._descriptor)
+            self.earlier_bytes = cut_torn_line(self._descriptor)
         except BaseException:
             os.close(self._descriptor)
             raise
@@ -111,7 +111,7 @@ class SessionLog:
                 os.fsync(file.fileno())
 
 
-def _cut_torn_line(descriptor: int) -> int:
+def cut_torn_line(descriptor: int) -> int:
     """Returns the size that is left."""
     size = end = os.fstat(descriptor).st_size
     while end:

@@ -297,6 +297,16 @@ def test_a_kill_before_the_script_began_loses_nothing(ptc_command):
     assert ptc_command.resume().stdout == "1\n"
 
 
+def test_a_script_that_failed_by_itself_is_not_run_again(ptc_command):
+    ptc_command.killed_exec("await tools.die()")
+    interrupted = ptc_command.log.parent.name
+    ptc_command("exec", ptc_command.script("await tools.pay('a')\n1 / 0"), *ptc_command.tools)
+    refused = ptc_command("resume")
+    assert refused.returncode == 1 and "Nothing to resume" in refused.stderr
+    assert f"ptc resume {interrupted}" in refused.stderr
+    assert ptc_command.paid == ["a"]
+
+
 def test_a_key_stays_out_of_the_log_and_still_replays(ptc_command, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-0123456789")
     ptc_command.killed_exec(
