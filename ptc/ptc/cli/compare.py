@@ -109,7 +109,7 @@ def run(args: argparse.Namespace) -> int:
             plan = comparison.reopen()
         table.show_arms(console, describe_arms(plan.arms))
         count = len(plan.jobs())
-        say(f"{count:,} trials: {len(plan.tasks)} tasks x {len(plan.arms)} arms x {plan.repeats} repeats")
+        say(f"Trials {count:,}: tasks {len(plan.tasks)}, arms {len(plan.arms)}, repeats {plan.repeats}")
         try:
             run_trials(comparison, plan, workers, args.ray_address)
         finally:

@@ -111,6 +111,9 @@ def _measure(events: list[Event], stages: dict[int, list[list[NativeCall]]]) -> 
             is_fork = any(parent.sources[i] == "user" for i in event["positions"])
             inherited = sum(len(encode(parent.messages[i])) for i in event["positions"])
             meter.context[agent] = meter.context[event["from"]] if is_fork else inherited
+        elif kind == "compaction" and event.get("reason") == "subagent":  # It gets its own system prompt.
+            old, (new, _) = conversations[agent].messages[0], event["kept"][0]
+            meter.context[agent] += len(encode(new)) - len(encode(old))
         elif kind == "message" and event["source"] == "model":
             fixed = len(encode(conversations[agent].tools))
             _count_reply(meter, agent, fixed, event["message"], replies.get(id(event), {}))

@@ -10,7 +10,7 @@ from ptc.compare.report import Verdict
 
 _Z = NormalDist().inv_cdf(0.975)
 _ALPHA = Fraction(5, 100)
-_EXACT_T = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776}
+_EXACT_T = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447}
 _FEWEST_REPEATS = 3
 # A scripted count this close to another may differ by the spelling of a name alone.
 _SLIGHT = 0.025
