@@ -52,7 +52,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, help="for the order of trials and the bundled suite's data (default: random)")
     add("--trial-timeout", type=_count, metavar="SECONDS", help="a slower trial fails (default: 900)")
     add("--workers", type=_count, metavar="N", help="trials at once (default: 1, which keeps times clean)")
-    add("--ray-address", metavar="ADDRESS", help="run the trials on this Ray cluster")
+    add("--ray", metavar="ADDRESS", help="run the trials on this Ray cluster")
     add("--resume", nargs="?", const="", metavar="ID", help="finish a comparison (default: the latest)")
     add("--replay", nargs="?", const="", metavar="SESSION", help="estimate a ptc session's native cost")
     for name in _FORMATS:
@@ -103,24 +103,23 @@ def run(args: argparse.Namespace) -> int:
         comparison = Comparison.find(args.resume)
     console = table.plain_console()
     console.quiet = "-" in outputs.values()
-    workers = args.workers or (None if args.ray_address else 1)
+    workers = args.workers or (None if args.ray else 1)
     with closing(comparison):
         if args.resume is not None:
             plan = comparison.reopen()
         table.show_arms(console, describe_arms(plan.arms))
-        count = len(plan.jobs())
-        say(f"Trials {count:,}: tasks {len(plan.tasks)}, arms {len(plan.arms)}, repeats {plan.repeats}")
+        sizes = f"tasks: {len(plan.tasks)}, arms: {len(plan.arms)}, repeats: {plan.repeats}"
+        say(f"Trials: {plan.trial_count:,} ({sizes}). Seed: {plan.request.seed}")
         try:
-            run_trials(comparison, plan, workers, args.ray_address)
+            run_trials(comparison, plan, workers, args.ray)
         finally:
-            is_whole = sum(trial.status != "error" for trial in comparison.trials.values()) == count
-            if not is_whole:
+            if not comparison.has_finished(plan):
                 say(f"To carry on: ptc compare --resume {comparison.id}")
         report = make_report(comparison.id, plan, comparison.trials.values())
         _save(report, comparison.folder, outputs)
     table.show_results(console, report)
     say(f"Charts and traces: {comparison.folder / 'report.html'} (and .json, .csv)")
-    return 0 if is_whole else 1
+    return 0 if comparison.has_finished(plan) else 1
 
 
 def _outputs(args: argparse.Namespace) -> dict[str, str]:

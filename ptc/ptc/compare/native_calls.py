@@ -16,6 +16,7 @@ from ptc_runtime.sessions.log import Event
 from ptc_runtime.tools import BUILT_IN
 
 _CALL_ID = "0" * 9
+_SHORTEST_CLUE = 4
 _WRITES = ("write", "edit")
 # What `open()` and `os` ask along the way, which a native tool does by itself.
 _PLUMBING = {"fs.open", "fs.stat", "fs.temp", "fs.readlink", "fs.mkdir", "codec.step", "tools.find"}
@@ -127,7 +128,7 @@ def stages_of(calls: list[NativeCall], code: str, root: str | None) -> list[list
         call = calls[index]
         path = _relative(str(call.args.get("path", "")), root)
         if index not in stage_of:
-            values = {path, os.path.basename(path), *_scalars(call.args)} - literals
+            values = {path, os.path.basename(path), *_clues(call.args)} - literals
             waits = [known_after.get(value, 0) for value in values]
             stage = stage_of[index] = max(
                 *waits, written_after.get(path, 0), read_after * (call.name in _WRITES)
@@ -144,17 +145,21 @@ def stages_of(calls: list[NativeCall], code: str, root: str | None) -> list[list
     return stages
 
 
+def _clues(args: dict[str, Any]) -> Iterator[str]:
+    """Whole arguments, and the paths and ids inside them. Short ones would match by chance."""
+    for text in _scalars([*args.values()]):
+        parts = (text, *(word for word in _WORD.findall(text) if not word.strip(".").isalpha()))
+        yield from (part.rstrip(".") for part in parts if len(part) >= _SHORTEST_CLUE)
+
+
 def _relative(path: str, root: str | None) -> str:
     return os.path.normpath(path).removeprefix(f"{root}/") if path else ""
 
 
 def _scalars(value: Any) -> Iterator[str]:
+    """A dict's keys count too, since a folder's listing has its names there."""
     if isinstance(value, dict):
-        value = (
-            [*value, *value.values()]
-            if all(isinstance(v, str) for v in value.values())
-            else [*value.values()]
-        )
+        value = [*value, *value.values()]
     if isinstance(value, list | tuple | set | frozenset):
         for item in value:
             yield from _scalars(item)

@@ -58,6 +58,10 @@ class Plan:
     repeats: int
     prices: dict[str, Price]
 
+    @property
+    def trial_count(self) -> int:
+        return len(self.tasks) * len(self.arms) * self.repeats
+
     def jobs(self) -> list[Job]:
         """Shuffled, so that a server's warm cache or slow hour favours no arm."""
         jobs = [

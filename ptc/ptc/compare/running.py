@@ -6,7 +6,9 @@ from ptc.batch.executor import JobFailure, execute
 from ptc.batch.progress import Progress
 from ptc.compare.plan import Plan
 from ptc.compare.store import Comparison
-from ptc.compare.trial import run_trial
+from ptc.compare.trial import Job, run_trial
+from ptc_runtime.files.temp import remove_folder
+from ptc_sandbox.template import start_template
 
 MOST_ERRORS_IN_A_ROW = 3
 
@@ -16,11 +18,24 @@ def run_trials(comparison: Comparison, plan: Plan, workers: int | None, ray_addr
     everything, earlier = plan.jobs(), comparison.trials
     jobs = [job for job in everything if job.id not in earlier]
     jobs += [job for job in everything if job.id in earlier and earlier[job.id].status == "error"]
-    if not jobs:
-        return
+    store = comparison.folder / "workspaces"
+    if jobs:
+        for task in plan.tasks:
+            task.prepare(store)
+        for settings in plan.arms.values():
+            if settings.presentation == "ptc" and not ray_address:  # A first build has a display of its own.
+                start_template(settings.backend, settings.packages)
+        _run(comparison, jobs, len(everything), workers, ray_address)
+    if comparison.has_finished(plan):
+        remove_folder(store)
+
+
+def _run(
+    comparison: Comparison, jobs: list[Job], total: int, workers: int | None, ray_address: str | None
+) -> None:
     errors_in_a_row = 0
     with (
-        Progress(len(everything), "trials", done=len(everything) - len(jobs)) as progress,
+        Progress(total, "trials", done=total - len(jobs)) as progress,
         closing(execute(run_trial, jobs, workers=workers, ray_address=ray_address)) as outcomes,
     ):
         for job, outcome in outcomes:

@@ -69,10 +69,13 @@ class Comparison:
         plan = make_plan(header.request)
         if plan.fingerprint() != header.fingerprint:
             raise PtcError(
-                f"The tasks, workspace files or settings of comparison {self.id} have changed, so new trials "
+                f"The tasks, checks or settings of comparison {self.id} have changed, so new trials "
                 f"would not be comparable with the old. Start another; its last report is in {self.folder}."
             )
         return plan
+
+    def has_finished(self, plan: Plan) -> bool:
+        return sum(trial.status != "error" for trial in self.trials.values()) == plan.trial_count
 
     def add(self, trial: Trial) -> None:
         self._journal.add(msgspec.to_builtins(trial))

@@ -28,13 +28,13 @@ def make_report(name: str, plan: Plan, finished: Iterable[Trial]) -> Report:
     names = [task.name for task in plan.tasks]
     shared = [task for task in names if all(_measured(cells[task, arm.name]) for arm in arms)]
 
+    checked = {task.name for task in plan.tasks if task.is_checked}
+
     def row(task: str | None, arm: Arm) -> Row:
-        ours, theirs = (
-            [cells[t, each.name] for t in ([task] if task else shared)] for each in (arm, arms[0])
-        )
-        return _row(
-            task, arm.name, ours, None if arm is arms[0] else theirs, arm.scripted and arms[0].scripted
-        )
+        tasks, first = [task] if task else shared, arms[0]
+        baseline = None if arm is first else [cells[each, first.name] for each in tasks]
+        ours = [cells[each, arm.name] for each in tasks]
+        return _row(task, arm.name, ours, baseline, checked, arm.scripted and first.scripted)
 
     rows = [row(task, arm) for task in names for arm in arms]
     if len(names) > 1 and shared:
@@ -68,9 +68,8 @@ def _measured(trials: list[Trial]) -> list[Trial]:
     return [trial for trial in trials if trial.figures]
 
 
-def _share(cells: Cells) -> Share:
-    """A task that nothing checks has no success rate, though a trial of it can fail to answer."""
-    statuses = [t.status for cell in cells if all(t.status != "unchecked" for t in cell) for t in cell]
+def _share(cells: Cells, checked: set[str]) -> Share:
+    statuses = [trial.status for cell in cells for trial in cell if trial.task in checked]
     return Share(statuses.count("passed"), statuses.count("passed") + statuses.count("failed"))
 
 
@@ -80,8 +79,10 @@ def _samples(cells: Cells, key: str) -> list[list[float]]:
     return samples if all(samples) else []
 
 
-def _row(task: str | None, arm: str, cells: Cells, baseline: Cells | None, are_scripted: bool) -> Row:
-    share = _share(cells)
+def _row(
+    task: str | None, arm: str, cells: Cells, baseline: Cells | None, checked: set[str], are_scripted: bool
+) -> Row:
+    share = _share(cells, checked)
     trials = [trial for cell in cells for trial in cell]
     row = Row(task=task, arm=arm, trials=share.trials, passed=share.passed)
     if task and (setback := next((trial for trial in trials if trial.reason), None)):
@@ -91,7 +92,7 @@ def _row(task: str | None, arm: str, cells: Cells, baseline: Cells | None, are_s
     if share.trials:
         low, high = statistics.share_interval(share)
         figure = row.figures["success"] = Figure(mean=share.passed / share.trials, low=low, high=high)
-        if baseline and (theirs := _share(baseline)).trials:
+        if baseline and (theirs := _share(baseline, checked)).trials:
             figure.verdict = statistics.judge_shares(share, theirs, are_scripted)
     for key in (metric.key for metric in METRICS):
         if not (samples := _samples(cells, key)):
@@ -115,7 +116,7 @@ def _notes(plan: Plan, arms: list[Arm], trials: list[Trial], unshared: list[str]
     if any(trial.estimated for trial in trials):
         whose = "Tokens" if all(t.estimated for t in _measured(trials)) else "Some trials' tokens"
         yield f"{whose} are estimated as bytes / 4, with no caching."
-    if missing := len(plan.tasks) * len(arms) * plan.repeats - len(trials):
+    if missing := plan.trial_count - len(trials):
         yield f"Incomplete: {missing:,} trials have not run."
     if errors := [trial for trial in trials if trial.status == "error"]:
         yield f"{len(errors):,} trials broke down and are left out. The first: {errors[0].reason}"

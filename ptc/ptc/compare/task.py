@@ -69,6 +69,9 @@ class Task:
     needs: tuple[str, ...] = ()
     is_checked = True
 
+    def prepare(self, store: Path) -> None:
+        """Called before the trials. `store` is private, and lasts until the last of them has run."""
+
     def populate(self, folder: Path) -> None:
         """Fill an empty folder, in the same way for every trial."""
 

@@ -1,29 +1,28 @@
 """A user's own task: a copy of their folder, judged by their checks."""
 
+import hashlib
 import os
 import re
 import shlex
 import shutil
-import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
+from ptc.compare.snapshot import take_snapshot
 from ptc.compare.task import Outcome, Task, fresh_folder, require
 from ptc.sandbox import Sandbox
 from ptc_runtime.background import wait_for
 from ptc_runtime.errors import PtcError, ToolError
 from ptc_runtime.files.access import checked_root
+from ptc_runtime.files.digest import digest
 from ptc_runtime.files.text import text_of_file
 from ptc_runtime.plugin_loader import load_plugin
 from ptc_runtime.settings import Bash, Section, Settings
 from ptc_runtime.toolset import Supplied
 
-MAX_FILES = 200_000
-MAX_BYTES = 2_000_000_000
 _SHOWN_OUTPUT = 500
-_COPIED_KINDS = (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
 
 
 class Check(Section, frozen=True, kw_only=True):
@@ -39,6 +38,8 @@ class Check(Section, frozen=True, kw_only=True):
 
 class UserTask(Task):
     """`withheld` are the files that would give the checks away. No copy of the workspace has them."""
+
+    _snapshot: Path
 
     def __init__(
         self,
@@ -61,41 +62,20 @@ class UserTask(Task):
     def withholds(self) -> bool:
         return any(self.source and path.is_relative_to(self.source) for path in self.withheld)
 
-    def entries(self) -> Iterator[tuple[str, os.stat_result]]:
-        """What is copied, each folder before its content. Git's history would still hold what is withheld."""
-        if self.source is None:
-            return
-        left_out = {*map(str, self.withheld), *([f"{self.source}/.git"] if self.withholds else [])}
-        folders, count, size = [str(self.source)], 0, 0
-        while folders:
-            for entry in sorted(os.scandir(folders.pop()), key=lambda entry: entry.name):
-                status = entry.stat(follow_symlinks=False)
-                if entry.path in left_out or stat.S_IFMT(status.st_mode) not in _COPIED_KINDS:
-                    continue
-                count, size = count + 1, size + status.st_size
-                if count > MAX_FILES or size > MAX_BYTES:
-                    raise PtcError(
-                        f"{self.source} has over {MAX_FILES:,} files or {MAX_BYTES / 1e9:g} GB, and every "
-                        "trial copies it. Choose a smaller workspace."
-                    )
-                if stat.S_ISDIR(status.st_mode):
-                    folders.append(entry.path)
-                yield os.path.relpath(entry.path, self.source), status
-
     def fingerprint(self) -> object:
-        files = [(path, s.st_size, s.st_mtime_ns) for path, s in self.entries() if _is_users_file(path, s)]
-        return self.name, self.prompt, self.checks, self.plugins, self.needs, files
+        given = [Path(path) for path in (*self.checks.files.values(), *self.checks.uses)]
+        contents = [digest(file.read_bytes()) for path in given for file in _files_in(path)]
+        return self.name, self.prompt, self.source, self.checks, self.plugins, self.needs, contents
+
+    def prepare(self, store: Path) -> None:
+        if self.source:
+            self._snapshot = store / hashlib.sha256(bytes(self.source)).hexdigest()[:16]
+            take_snapshot(self.source, self._snapshot, self.withheld)
 
     def populate(self, folder: Path) -> None:
-        for path, status in self.entries():
-            assert self.source
-            original, copy = self.source / path, folder / path
-            if stat.S_ISDIR(status.st_mode):
-                copy.mkdir()
-            elif stat.S_ISLNK(status.st_mode) and original.readlink().is_relative_to(self.source):
-                copy.symlink_to(folder / original.readlink().relative_to(self.source))
-            else:
-                shutil.copy2(original, copy, follow_symlinks=False)
+        if self.source:
+            shutil.copytree(self._snapshot, folder, symlinks=True, dirs_exist_ok=True)
+            folder.chmod(0o700)
 
     def tools(self) -> list[Supplied]:
         supplied: list[Supplied] = []
@@ -112,10 +92,9 @@ class UserTask(Task):
         for made, expected in checks.files.items():
             is_same = _comparable(outcome.data(made)) == _comparable(Path(expected).read_bytes())
             require(is_same, f"{made} differs from {os.path.basename(expected)}")
-        for path, status in self.entries() if checks.unchanged else ():
-            if stat.S_ISREG(status.st_mode) and any(map(Path(path).is_relative_to, checks.unchanged)):
-                assert self.source
-                require(outcome.data(path) == (self.source / path).read_bytes(), f"{path} was changed")
+        for original in (file for path in checks.unchanged for file in _files_in(self._snapshot / path)):
+            name = str(original.relative_to(self._snapshot))
+            require(outcome.data(name) == original.read_bytes(), f"{name} was changed")
         if checks.command:
             self._run_command(outcome)
 
@@ -152,8 +131,10 @@ def says(answer: str, phrase: str) -> bool:
     return bool(re.search(before + words + after, answer, re.IGNORECASE))
 
 
-def _is_users_file(path: str, status: os.stat_result) -> bool:
-    return not stat.S_ISDIR(status.st_mode) and {".git", "__pycache__"}.isdisjoint(path.split("/"))
+def _files_in(path: Path) -> list[Path]:
+    """Python rewrites its caches whenever the code beside them runs."""
+    found = (each for each in (path, *sorted(path.rglob("*"))) if "__pycache__" not in each.parts)
+    return [each for each in found if each.is_file() and not each.is_symlink()]
 
 
 def _comparable(data: bytes) -> str | bytes:

@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 
 from ptc.cli import main
@@ -39,6 +41,13 @@ SLIPS = [
 
 def trial_of(task, preset="ptc", seed=7):
     return wait_for(run_trial(Job(task(seed), preset, load_settings(preset))))
+
+
+@pytest.mark.parametrize("task", TASKS, ids=BY_NAME)
+def test_a_job_and_its_result_can_travel_to_another_machine(task):
+    job = pickle.loads(pickle.dumps(Job(task(11), "ptc", load_settings("ptc"))))
+
+    assert pickle.loads(pickle.dumps(wait_for(run_trial(job)))).status == "passed"
 
 
 def test_the_suite_runs_on_all_four_presets_with_no_key(compare, tmp_path):

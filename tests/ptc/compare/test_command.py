@@ -68,19 +68,22 @@ def test_a_trial_that_never_answers_fails(compare, obedient, workspace):
     assert (trial["status"], trial["reason"]) == ("failed", "no answer within 1 s")
 
 
-def test_an_outage_stops_the_run_counts_against_no_arm_and_resumes(compare, obedient, workspace):
+def test_an_outage_stops_the_run_counts_against_no_arm_and_resumes(compare, obedient, workspace, ptc_home):
     seen = []
     obedient.is_down = lambda body: seen.append(body) or len(seen) > 4
 
-    broken = compare("echo 7", "-w", workspace, "--expect", 7, "--repeats", 3, *obedient.flags, status=1)
+    (workspace / "number").write_text("7")
+    broken = compare("cat number", "-w", workspace, "--expect", 7, "--repeats", 3, *obedient.flags, status=1)
     obedient.is_down = lambda body: False
+    (workspace / "number").write_text("changed since the start")
     whole = compare("--resume")
 
     assert sorted(trial["status"] for trial in broken["trials"]) == ["error"] * 3 + ["passed"] * 2
     assert all(row["passed"] == row["trials"] for row in broken["rows"])
     assert [trial["status"] for trial in whole["trials"]] == ["passed"] * 6
     assert all(trial in whole["trials"] for trial in broken["trials"] if trial["status"] == "passed")
-    (workspace / "new.txt").touch()
+    assert not list(ptc_home.glob("comparisons/*/workspaces"))
+    (ptc_home / "settings.yml").write_text("budget: {steps: 3}")
     assert "have changed" in compare("--resume", whole["id"], status=1)
 
 
