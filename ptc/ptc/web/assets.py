@@ -1,4 +1,4 @@
-"""The viewer's files, joined for a page that must stand alone."""
+"""The viewer's files, joined so that a page takes few requests, or none."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,9 @@ _IMPORT = re.compile(r'^import (\{[^}]*\}) from "([^"]+)";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export ((?:async )?(?:function|class|const) (\w+))", re.MULTILINE)
 
 
-def joined_styles(*names: str) -> str:
+def joined_styles(*own: str) -> str:
+    """The viewer's style sheets, and then a page's own."""
+    names = ("base", "session", "trajectory", "calls", "charts", *own)
     return "".join((STATIC / "styles" / f"{name}.css").read_text("utf-8") for name in names)
 
 

@@ -17,7 +17,6 @@ from ptc_runtime.sessions.summary import summarise
 
 DETAIL_BYTES = 20_000_000
 _LONGEST_DETAIL = 20_000
-_STYLES = ("base", "session", "trajectory", "calls", "charts")
 _PAGE = """\
 <!doctype html>
 <html lang="en">
@@ -40,7 +39,7 @@ def session_html(folder: str | os.PathLike[str]) -> str:
     """`folder` is the session's own, which holds its log."""
     session = _session(Path(folder), DETAIL_BYTES)
     title = session["summary"].title or session["summary"].id
-    return _page(title, "viewer/exported.js", _STYLES, {"session": session})
+    return _page(title, "viewer/exported.js", joined_styles(), {"session": session})
 
 
 def report_html(report: dict[str, Any], traces: Mapping[str, Path]) -> str:
@@ -57,7 +56,7 @@ def report_html(report: dict[str, Any], traces: Mapping[str, Path]) -> str:
             if entry["kind"] == "context":  # Most trials have the same prompts and tools.
                 entry["shared"] = texts.setdefault(entry.pop("text"), len(texts))
     blocks["texts"] = list(texts)
-    return _page("ptc compare", "report/main.js", (*_STYLES, "report"), blocks)
+    return _page("ptc compare", "report/main.js", joined_styles("report"), blocks)
 
 
 def _session(folder: Path, room: int) -> dict[str, Any]:
@@ -74,8 +73,8 @@ def _fitting(details: dict[int, CallDetail], room: int) -> dict[int, CallDetail]
     return {number: each for number, each in details.items() if (room := room - len(as_json(each))) >= 0}
 
 
-def _page(title: str, entry: str, styles: tuple[str, ...], blocks: dict[str, Any]) -> str:
-    script, style = joined_script(entry), joined_styles(*styles)
+def _page(title: str, entry: str, style: str, blocks: dict[str, Any]) -> str:
+    script = joined_script(entry)
     policy = f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; base-uri 'none'"
     data = "\n".join(_block(name, value) for name, value in blocks.items())
     title = html.escape(shown(title))

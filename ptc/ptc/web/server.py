@@ -14,7 +14,7 @@ from fastapi.responses import Response
 from fastapi.staticfiles import StaticFiles
 
 from ptc.web.api import json_response, router
-from ptc.web.assets import STATIC
+from ptc.web.assets import STATIC, joined_script, joined_styles
 from ptc.web.guard import Guard
 from ptc.web.hub import Hub
 from ptc.web.launch import Launch
@@ -75,6 +75,8 @@ def build_app(hub: Hub) -> FastAPI:
     )
     app.state.hub = hub
     app.include_router(router)
+    app.add_route("/app.js", lambda _: Response(joined_script("app/main.js"), media_type="text/javascript"))
+    app.add_route("/app.css", lambda _: Response(joined_styles("app"), media_type="text/css"))
     app.mount("/", StaticFiles(directory=STATIC, html=True))
     plain_document = app.openapi
 

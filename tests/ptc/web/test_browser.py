@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import time
 
 import msgspec
@@ -7,9 +8,11 @@ import pytest
 import ptc
 from ptc.compare import report as shapes
 from ptc.web.export import report_html, session_html
+from ptc_runtime.agent.conversation import Conversation
 from ptc_runtime.models.scripted import ScriptedModel, call
 from ptc_runtime.models.server import Response
-from ptc_runtime.sessions.store import find_session
+from ptc_runtime.sessions.store import create_session, find_session
+from ptc_runtime.settings import Settings
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -94,7 +97,12 @@ def test_a_reply_streams_and_can_be_stopped(serve, page):
 def test_search_side_by_side_subagents_and_errors_by_keyboard(serve, page, workspace):
     recorded(
         workspace,
-        [call("subagent", prompt="Count"), [call("glob", pattern="*"), call("read", path="absent"), call("bash", command="true")], "Seven.", "Done."],
+        [
+            call("subagent", prompt="Count"),
+            [call("glob", pattern="*"), call("read", path="absent"), call("bash", command="true")],
+            "Seven.",
+            "Done.",
+        ],
         "apples",
         "standard",
     )
@@ -185,6 +193,35 @@ def test_a_report_draws_intervals_and_opens_each_trace(page, workspace, tmp_path
     expect(page.get_by_text("This trace is not in the file")).to_be_visible()
 
 
+def test_usage_shows_cache_hits_and_keeps_compaction_apart(page, tmp_path):
+    def reply(conversation, text, sent, cached):
+        usage = {"input_tokens": sent, "cached_tokens": cached, "output_tokens": 10}
+        conversation.append({"role": "assistant", "content": text}, "model", usage=usage)
+
+    with contextlib.closing(create_session("agent", Settings(), None)) as log:
+        own, aside = Conversation(None, log), Conversation(7, log)
+        reply(own, "First.", 64_000, 0)
+        aside.inherit(own, [0], purpose="summary")
+        reply(aside, "In short.", 65_000, 64_000)
+        own.rewrite([({"role": "user", "content": "In short."}, "summary")], reason="summary")
+        reply(own, "Second.", 32_000, 24_000)
+    open_file(page, tmp_path, session_html(log.folder))
+    expect(page.locator(".reply .prose")).to_have_text(["First.", "Second."])
+    expect(page.locator(".compaction")).to_be_visible()
+    page.get_by_role("tab", name="Usage").click()
+    expect(page.locator("table").first.locator("td")).to_have_text(
+        [
+            *("Main agent", "2", "96,000", "24,000", "25%", "20", "50%"),
+            *("Compaction", "1", "65,000", "64,000", "98%", "10", "51%"),
+        ]
+    )
+
+
+# A locator would look only every half second.
+ANSWER_DRAWN = """async () => {
+  while (!document.querySelector(".reply .prose")) await new Promise(requestAnimationFrame);
+  await new Promise(requestAnimationFrame);
+}"""
 SCROLL = """async (rows) => {
   const gaps = [];
   let last = await new Promise(requestAnimationFrame);
@@ -208,10 +245,12 @@ def test_a_long_session_opens_quickly_and_holds_few_rows(serve, page, workspace,
     code = f"import asyncio\nlen(await asyncio.gather(*(tools.price(f'A{{n}}') for n in range({calls}))))"
     session = recorded(workspace, [script(code), "Done."], tools=[price])
     (tmp_path / "long.html").write_text(session_html(session.folder), "utf-8")
-    for url in (f"{serve().url}#/{session.id}", (tmp_path / "long.html").as_uri()):
+    site = serve()
+    site.get("defaults")  # The server's own start is not what is timed.
+    for url in (f"{site.url}#/{session.id}", (tmp_path / "long.html").as_uri()):
         began = time.monotonic()
         page.goto(url)
-        page.locator(".reply .prose").evaluate("() => new Promise(requestAnimationFrame)")
+        page.evaluate(ANSWER_DRAWN)
         seconds = time.monotonic() - began
         expect(page.locator(".totals b")).to_have_text(f"{calls:,} calls")
         gaps = page.locator(".rows").evaluate(SCROLL.replace("FRAMES", str(calls // 100)))

@@ -18,9 +18,7 @@ def test_nothing_is_served_without_the_token(serve):
     base = site.url.partition("/?")[0]
     routes = site.client.get("/openapi.json").json()["paths"]
     asked = [(method, re.sub(r"\{\w+\}", "1", path)) for path in routes for method in routes[path]]
-    asked += [
-        ("get", path) for path in ("/", "/openapi.json", "/app/main.js", "/?token=", "/?token=é", "/no")
-    ]
+    asked += [("get", path) for path in ("/", "/openapi.json", "/app.js", "/?token=", "/?token=é", "/no")]
     with httpx2.Client(base_url=base, trust_env=False) as stranger:
         for method, path in asked:
             response = stranger.request(method, path, headers={"Authorization": "Bearer wrong"})

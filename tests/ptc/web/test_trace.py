@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import ptc
 from ptc.web.display import highlighted, literal, shown, spread
+from ptc.web.export import session_html
 from ptc.web.trace import as_json, read_details, read_page
 from ptc_guest.values import flatten
 from ptc_runtime.models.scripted import ScriptedModel, call
@@ -82,3 +83,14 @@ def test_exporting_does_not_import_the_server():
         "import sys, ptc.web.export; sys.exit(bool({'fastapi', 'starlette', 'uvicorn'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_an_export_hides_the_api_key_in_diffs_too(workspace, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-not-a-real-key")
+    (workspace / ".env").write_text("KEY=sk-not-a-real-key\nDEBUG=0\n")
+    steps = [call("edit", path=".env", old="DEBUG=0", new="DEBUG=1"), "done"]
+    with ptc.Agent("standard", ScriptedModel(steps), workspace) as agent:
+        folder = find_session(agent.run("go").session_id).folder
+    (workspace / ".env").write_text("changed since")
+    exported = session_html(folder)
+    assert "+DEBUG=1" in exported and "KEY=[redacted" in exported and "sk-not-a-real-key" not in exported

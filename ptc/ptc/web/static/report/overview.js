@@ -8,6 +8,7 @@ const TONES = { passed: "added", failed: "deleted", error: "modified", unable: "
 
 export const trialBadge = (trial) => h(`span.badge.${TONES[trial.status] ?? ""}`, trial.status);
 const section = (title, hint, ...body) => h("section.stack", h("", h("h2", title), h("p.muted", hint)), body);
+const score = (passed, trials, isChecked) => (isChecked ? `${passed} of ${trials} passed` : count(trials, "trial"));
 const headings = (report) => report.metrics.map((metric) => ` ${metric.label}`);
 
 function arms(report) {
@@ -23,7 +24,7 @@ function arms(report) {
 
 function figures(report, task) {
   return h(".card.results", table(["Arm", ...headings(report)], report.rows.filter((row) => row.task === task).map((row) => [
-    [armName(report, row.arm), h("small.muted", `${row.passed} of ${row.trials} passed`), h("small.muted", row.note)],
+    [armName(report, row.arm), h("small.muted", score(row.passed, row.trials, row.figures.success)), h("small.muted", row.note)],
     ...report.metrics.map((metric) => figureCell(row.figures[metric.key], metric)),
   ])));
 }
@@ -51,7 +52,8 @@ function trials(report, task) {
     [trialBadge(trial), h("small.muted", trial.reason)],
     ...metrics.map((metric) => (metric.key in trial.figures ? written(trial.figures[metric.key], metric) : "–")),
   ];
-  const summary = [h("b", task.name), h("span.hint", task.prompt), h("span.end.muted", `${passed} of ${own.length} passed`)];
+  const isChecked = own.every((trial) => trial.status !== "unchecked");
+  const summary = [h("b", task.name), h("span.hint", task.prompt), h("span.end.muted", score(passed, own.length, isChecked))];
   return fold(".card.task", summary, () => h(".stack.padded",
     h(".prompt.prose", task.prompt),
     figures(report, task.name),
@@ -68,7 +70,7 @@ export function overview(report) {
       report.notes.length > 0 && h(".notice", report.notes.map((note) => h("p", note)))),
     section("How the arms differ", "Capability is what an arm can do. Presentation is how the model sees it.", arms(report)),
     report.rows.some((row) => row.task === null) && section("All tasks",
-      `Means over repeats with 95% intervals, and each against ${report.arms[0].name}.`, figures(report, null)),
+      `Totals for one repeat, as means with 95% intervals, and each against ${report.arms[0].name}.`, figures(report, null)),
     section("By task", "A bar is a mean, a whisker its 95% interval, and a dot one trial. Each chart has its own scale.", charts(report)),
     section("Trials", "Open a trial to see its trace.", h(".tasks", report.tasks.map((task) => trials(report, task)))),
   ));
