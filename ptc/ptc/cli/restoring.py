@@ -2,6 +2,7 @@
 
 import argparse
 from contextlib import closing
+from typing import Any
 
 from ptc.cli import options
 from ptc.cli.terminal import printable, say
@@ -40,8 +41,13 @@ def list_paths(heading: str, reasons: dict[str, str]) -> None:
         say(f"  and {len(reasons) - _PATHS_LISTED:,} more")
 
 
-def carry_out(kind: str, target: StoredSession, plan: Plan, attempt: StoredSession | None) -> None:
-    details = {"of": target.id, "title": f"{kind} {target.id}", "conflicts": len(plan.conflicts)}
+def record(kind: str, target: StoredSession, plan: Plan, attempt: StoredSession | None) -> str:
+    """Make the changes without printing, and return the id of the session that holds them."""
+    details: dict[str, Any] = {
+        "of": target.id,
+        "title": f"{kind} {target.id}",
+        "conflicts": len(plan.conflicts),
+    }
     log = SessionLog(attempt.folder) if attempt else create_session(kind, Settings(), plan.root, **details)
     with closing(log):
         try:
@@ -49,5 +55,10 @@ def carry_out(kind: str, target: StoredSession, plan: Plan, attempt: StoredSessi
         except OSError as error:
             raise PtcError(f"{error}. Run `ptc {kind} {target.id}` again to do the rest.") from None
         log.write({"type": "end", "status": "done"})
+    return log.id
+
+
+def carry_out(kind: str, target: StoredSession, plan: Plan, attempt: StoredSession | None) -> None:
+    made = record(kind, target, plan, attempt)
     print(printable(f"{'Applied' if kind == 'apply' else 'Undid'} {target.id}: {summarise(plan.steps)}."))
-    say(f"To take this back: ptc undo {log.id}")
+    say(f"To take this back: ptc undo {made}")

@@ -98,6 +98,11 @@ class Tracking(Access):
         finally:
             self._look(sure_before_ns=0)
 
+    @property
+    def journal_folder(self) -> Path | None:
+        """Where changes are recorded, once there are any."""
+        return None if self._recorder is None else self._recorder.journal.folder
+
     def label(self, label: str | None) -> None:
         """Tag this thread's next changes, such as with the id of the call that makes them."""
         self._labels.current = label

@@ -11,9 +11,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from ptc_runtime.errors import ToolError
-from ptc_runtime.files.tracking import UNDO_FOLDER
 from ptc_runtime.sessions.file_calls import KEPT_READS, content_digest
-from ptc_runtime.undo import preview
 from ptc_runtime.undo.journal import JOURNAL
 from ptc_runtime.undo.states import load_state
 from ptc_runtime.undo.storage import AppendFile, RecordFile
@@ -100,8 +98,8 @@ class EarlierReads:
     def _versions(self) -> dict[str, list[str]]:
         """For each file that the session changed, the digests of its contents, oldest first."""
         versions: dict[str, list[str]] = {}
-        own = self._folder / (UNDO_FOLDER if self._workspace.preview is None else preview.FOLDER)
-        folder = getattr(self._workspace, "journal_folder", None) or own
+        if (folder := self._workspace.journal_folder) is None:
+            return versions
         for record, _ in RecordFile(folder / JOURNAL).records():
             for path, *states in record[3] if record[0] == "intent" else ():
                 known = versions.setdefault(path, [])

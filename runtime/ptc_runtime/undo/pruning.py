@@ -2,11 +2,12 @@
 
 import os
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from ptc_runtime.errors import PtcError
 from ptc_runtime.files.temp import remove_folder
+from ptc_runtime.sessions.file_calls import KEPT_READS
 from ptc_runtime.sessions.store import sessions_folder
 from ptc_runtime.settings import Undo
 from ptc_runtime.undo.journal import JOURNAL
@@ -35,6 +36,12 @@ def prune(sessions: Path, settings: Undo) -> None:
         room -= _bytes_in(journal.parent)
         if age > _DAY and (room < 0 or age > settings.keep_days * _DAY):
             _remove_unless_in_use(journal)
+    for reads in sessions.glob(f"*/{KEPT_READS}"):
+        was_pruned = (reads.parent / PRUNED).exists()
+        if was_pruned or time.time() - reads.stat().st_mtime > max(1, settings.keep_days) * _DAY:
+            with suppress(PtcError), closing(AppendFile(reads)) as lock:
+                lock.open()
+                reads.unlink()
 
 
 def _bytes_in(folder: Path) -> int:
@@ -42,10 +49,7 @@ def _bytes_in(folder: Path) -> int:
 
 
 def _remove_unless_in_use(journal: Path) -> None:
-    with suppress(PtcError):
-        (lock := AppendFile(journal)).open()
-        try:
-            (journal.parent.parent / PRUNED).touch()
-            remove_folder(journal.parent)
-        finally:
-            lock.close()
+    with suppress(PtcError), closing(AppendFile(journal)) as lock:
+        lock.open()
+        (journal.parent.parent / PRUNED).touch()
+        remove_folder(journal.parent)

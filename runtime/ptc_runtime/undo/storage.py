@@ -11,6 +11,7 @@ from typing import Any
 
 from ptc_runtime.errors import PtcError
 from ptc_runtime.files.disk import blocks_of, write_all
+from ptc_runtime.sessions.log import cut_torn_line
 
 SYNC_SECONDS = 1.0
 
@@ -103,12 +104,4 @@ class RecordFile(AppendFile):
                 yield record, (start := start + len(line))
 
     def _whole_size(self, fd: int) -> int:
-        size = end = os.fstat(fd).st_size
-        while end:
-            start = max(0, end - 4096)
-            end = start + os.pread(fd, end - start, start).rfind(b"\n") + 1
-            if end > start:
-                break
-        if end < size:
-            os.ftruncate(fd, end)
-        return end
+        return cut_torn_line(fd)

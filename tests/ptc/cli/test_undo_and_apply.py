@@ -49,6 +49,11 @@ def run(root, code, **options):
         assert box.run(code).error is None
 
 
+def heed_ctrl_c():
+    """A background job starts with it ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def ptc_process(*words):
     return [sys.executable, "-m", "ptc", *map(str, words)]
 
@@ -136,6 +141,18 @@ def test_an_interrupted_command_is_finished_by_the_next(root, command, monkeypat
     assert texts(root) not in (goal, start)
     assert (command(name), texts(root)) == (0, goal)
     assert (command("undo"), texts(root)) == (0, start)
+
+
+@pytest.mark.parametrize("interrupt", [True, False], ids=["Ctrl-C", "timeout"])
+def test_apply_refuses_a_preview_that_was_cut_short(root, command, tmp_path, capsys, interrupt):
+    (script := tmp_path / "job.py").write_text(SCRIPT + "print('ready', flush=True)\nwhile True: pass")
+    words = ptc_process("exec", script, "-w", root, "--dry-run", "--timeout", 60 if interrupt else 1)
+    with subprocess.Popen(words, stdout=subprocess.PIPE, preexec_fn=heed_ctrl_c) as process:
+        assert process.stdout.readline() == b"ready\n"
+        if interrupt:
+            process.send_signal(signal.SIGINT)
+    assert (command("apply"), texts(root)) == (1, ORIGINAL)
+    assert "incomplete" in capsys.readouterr().err
 
 
 def test_with_nothing_to_work_on(root, command, capsys):

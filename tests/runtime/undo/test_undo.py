@@ -354,9 +354,14 @@ def test_pruning_keeps_what_is_recent_and_fits(bench, root):
         workspace.unlink("big")
         workspace.close()
         os.utime(sessions[days] / "undo/journal.jsonl", (then := time.time() - days * 86_400, then))
+        (sessions[days] / "reads").touch()
+    (reads_alone := bench.new_folder() / "reads").touch()
+    os.utime(reads_alone, (0, 0))
 
     for settings, kept in ((Undo(), [0, 2, 3]), (Undo(max_mb=1), [0, 2]), (Undo(max_mb=0), [0])):
         prune(bench.folder, settings)
         assert [days for days, session in sessions.items() if (session / "undo").exists()] == kept
+        assert [days for days, session in sessions.items() if (session / "reads").exists()] == kept
+    assert not reads_alone.exists()
     with pytest.raises(PtcError, match="pruned"):
         bench.undo(sessions[40])
