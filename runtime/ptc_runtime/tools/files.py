@@ -64,7 +64,7 @@ def read(
 
 @tool(serial=True, confined=True, render=lambda done, _: f"Wrote {done['bytes']} bytes to {done['path']}")
 def write(ctx: Context, path: str, content: bytes | str, encoding: str | None = None) -> Written:
-    """Create or replace a file, making its folders."""
+    """Create or replace a file, making its folders. A script may give bytes."""
     workspace = ctx.runtime.workspace
     if isinstance(content, bytes):
         data = content
