@@ -6,7 +6,8 @@ import contextlib
 import logging
 import os
 import socket
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from typing import Any, Generic
 
 from ptc.batch.executor import MAX_WORKERS, Job, JobFailure, attempt
@@ -18,22 +19,25 @@ _RETRIES_AFTER_A_DEATH = 3
 _PATIENCE_SECONDS = 5
 
 
-def connect(address: str) -> Any:
-    """Returns the `ray` module, joined to a cluster that is already running."""
+@contextlib.contextmanager
+def joined(address: str) -> Iterator[Any]:
+    """Gives the `ray` module, joined to a running cluster. Ray prints its news, so stdout is stderr here."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         import ray
     except ImportError:
         raise PtcError(f"--ray needs the ray extra: {install_command('ray')}") from None
-    if not ray.is_initialized():
-        try:
-            _check_listening(address)
-            # Ray puts the working folder on its workers' import path, and scripts may write there.
-            with contextlib.chdir("/"):
-                ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
-        except (OSError, ValueError, OverflowError, RuntimeError) as error:
-            raise PtcError(f"Can't join the Ray cluster at {address}: {error}") from None
-    return ray
+    with contextlib.redirect_stdout(sys.stderr), contextlib.ExitStack() as stack:
+        if not ray.is_initialized():
+            try:
+                _check_listening(address)
+                # Ray puts the working folder on its workers' import path, and scripts may write there.
+                with contextlib.chdir("/"):
+                    ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+            except (OSError, ValueError, OverflowError, RuntimeError, ray.exceptions.RayError) as error:
+                raise PtcError(f"Can't join the Ray cluster at {address}: {error}") from None
+            stack.callback(ray.shutdown)
+        yield ray
 
 
 def _check_listening(address: str) -> None:
@@ -46,12 +50,14 @@ def _check_listening(address: str) -> None:
 
 
 def cluster_cores(address: str) -> int:
-    return max(1, min(int(connect(address).cluster_resources().get("CPU", 0)), MAX_WORKERS))
+    with joined(address) as ray:
+        return max(1, min(int(ray.cluster_resources().get("CPU", 0)), MAX_WORKERS))
 
 
 class RayPool(Generic[Job]):
     def __init__(self, work: Callable[[Job], Any], size: int | None, address: str) -> None:
-        self._ray = connect(address)
+        self._stack = contextlib.ExitStack()
+        self._ray = self._stack.enter_context(joined(address))
         self._work = work
         cores = cluster_cores(address)
         self.size = size or cores
@@ -71,10 +77,11 @@ class RayPool(Generic[Job]):
             return job, JobFailure(f"Ray: {str(error).strip().splitlines()[-1]}")
 
     def close(self) -> None:
-        for running in self._running:
-            self._ray.cancel(running)
-        if self._running:
-            self._ray.wait(list(self._running), num_returns=len(self._running), timeout=_PATIENCE_SECONDS)
+        with self._stack:
+            for each in (running := list(self._running)):
+                self._ray.cancel(each)
+            if running:
+                self._ray.wait(running, num_returns=len(running), timeout=_PATIENCE_SECONDS)
 
 
 def _on_node(work: Callable[[Job], Any], job: Job) -> Any:

@@ -16,6 +16,7 @@ from ptc_runtime.errors import PtcError
 from ptc_runtime.sessions.log import SessionLog
 from ptc_runtime.sessions.store import create_session, is_undone, list_sessions, secrets_of
 from ptc_runtime.settings import Settings
+from ptc_runtime.undo.pruning import PRUNED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,6 +95,13 @@ class Batches:
 
     def _suits(self, ledger: Ledger, notify: Callable[[str], object]) -> bool:
         request = self._request
+        if (pruned := ledger.log.folder / PRUNED).exists():
+            if request.earlier != "keep" and ledger.has_effects():
+                raise PtcError(
+                    f"The undo data of batch {ledger.log.id} was pruned, so files that it made would count as "
+                    "inputs. Add --keep to carry on all the same, or --again to run every input."
+                )
+            pruned.unlink()  # What it changes from now on can be undone.
         if ledger.recipe == request.recipe or request.earlier == "keep" or not ledger.has_work_to_keep():
             return True
         changed = f"The {'script or model' if request.script else 'task, model or preset'} has changed"

@@ -152,21 +152,18 @@ def _table_rows(path: str, lines: list[str], delimiter: str, notify: Callable[[s
 
 
 def _column_names(path: str, header: Row, body: list[Row], delimiter: str) -> dict[int, str]:
-    """By position. A column with neither a name nor a value is left out."""
-    given = [cell.strip() for cell in header.value]
-    is_lone = not any(given[1:])
-    names = {place: name for place, name in enumerate(given) if name}
+    """By position. Only the first column, where pandas and R put an index, may have values but no name."""
+    names = {place: name for place, cell in enumerate(header.value) if (name := cell.strip())}
     for line, cells in body:
         for place, cell in enumerate(cells):
             if place in names or not cell.strip():
                 continue
-            if is_lone or place >= len(given):
-                advice = " or, if the header is further down, use --skip-lines" if is_lone else ""
+            if place:
                 raise PtcError(
-                    f"{path}, line {line}, has more cells than the header on line {header.line} has names. "
-                    f"Quote any cell that holds {delimiter!r}{advice}."
+                    f"{path}, line {line}, has a value in column {place + 1}, which line {header.line} does "
+                    f"not name. Quote cells that hold {delimiter!r}, or reach the header with --skip-lines."
                 )
-            names[place] = f"column {place + 1}"
+            names[0] = "column 1"
     for name, count in Counter(names.values()).items():
         if count > 1:
             raise PtcError(f"{path}, line {header.line}, has {count} columns named {name!r}. Rename one.")

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from ptc.batch import inputs as finding
+from ptc.batch.cluster import cluster_cores, joined
 from ptc.batch.executor import JobFailure, execute, local_cores
 from ptc.batch.inputs import Input
 from ptc.batch.item import Job, Outcome, failed, has_effects, run_item
@@ -24,6 +25,7 @@ from ptc_runtime.errors import PtcError
 from ptc_runtime.files.tracking import UNDO_FOLDER
 from ptc_runtime.files.workspace import Workspace
 from ptc_runtime.models import Model, open_model
+from ptc_runtime.models.endpoint import find_endpoint
 from ptc_runtime.undo.journal import History
 from ptc_runtime.undo.states import Change, State
 
@@ -51,10 +53,9 @@ class BatchRun:
             model = open_model(request.settings) if request.script is None or self._has_model else None
             if model:
                 stack.callback(lambda: wait_for(model.close()))
+            cluster = stack.enter_context(ExitStack())
             if request.ray_address:
-                from ptc.batch.cluster import connect
-
-                connect(request.ray_address)
+                cluster.enter_context(joined(request.ray_address))
             self._ledger = ledger = self._open(stack)
             to_do = self._to_do()
             ledger.begin(request.recipe, request.output)
@@ -63,6 +64,7 @@ class BatchRun:
                 self._work_through(to_do[: request.limit], model)
                 status = "failed" if self._failures() else "cancelled" if self._unfinished else "done"
             finally:
+                cluster.close()
                 self._conclude(status)
         return 1 if status == "failed" else 0
 
@@ -189,9 +191,6 @@ class BatchRun:
 
     def _on_ray(self, count: int) -> tuple[int, dict[str, Any]]:
         """Each worker gets its share of the model's limits. Undo watches the nodes as it does a program."""
-        from ptc.batch.cluster import cluster_cores
-        from ptc_runtime.models.endpoint import find_endpoint
-
         request, settings = self._request, self._request.settings
         assert request.ray_address
         workers = min(request.workers or cluster_cores(request.ray_address), count)

@@ -39,6 +39,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ptc_sandbox.template import start_template
+
+    settings = options.settings_from(args)
+    if args.script and not args.ray:
+        start_template(settings.backend, settings.packages)  # It gets ready while the rest is imported.
     from ptc.batch.executor import MAX_WORKERS
     from ptc.batch.request import Request
     from ptc.batch.rows import read_rows
@@ -60,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
         rows_file=_lasting_name(args.rows),
         rows=rows,
         root=checked_root(args.workspace),
-        settings=options.settings_from(args),
+        settings=settings,
         output=_checked_output(args),
         as_csv=args.format == "csv" if args.format else (args.output or "").lower().endswith(".csv"),
         command=shlex.join(["ptc", *_without_secrets(sys.argv[1:100], args.base_url)]),

@@ -12,7 +12,9 @@ import pytest
 from ptc.cli import main
 from ptc_runtime.models.scripted import ScriptedModel, call
 from ptc_runtime.models.server import Response, ScriptedServer
-from ptc_runtime.sessions.store import list_sessions
+from ptc_runtime.sessions.store import list_sessions, sessions_folder
+from ptc_runtime.settings import Undo
+from ptc_runtime.undo.pruning import prune
 
 REWRITE = """
 text = open(item).read()
@@ -118,6 +120,17 @@ def test_a_changed_script_runs_again_only_where_that_repeats_no_effect(batch):
     assert batch.column("value") == [0, "v2"]
     assert batch.run(REWRITE + "'v2'", "--again") == 0
     assert batch.ledger() == ["000.txt", "000.txt", "001.txt", "001.txt"]
+
+
+def test_a_batch_whose_undo_data_was_pruned_asks_first_and_can_undo_what_follows(batch):
+    batch.files(2)
+    assert batch.run(REWRITE, "--limit", 1) == 0
+    halfway, (session,) = batch.tree(), list_sessions()
+    os.utime(session.folder / "undo" / "journal.jsonl", (1, 1))
+    prune(sessions_folder(), Undo())
+    assert batch.run(REWRITE) == 1 and "pruned" in batch.err
+    assert batch.run(REWRITE, "--keep") == batch.ptc("undo") == 0
+    assert batch.tree() == halfway
 
 
 def test_a_failure_that_is_run_from_the_start_says_that_it_repeats_changes(batch):
