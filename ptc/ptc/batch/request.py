@@ -98,8 +98,8 @@ class Batches:
         if (pruned := ledger.log.folder / PRUNED).exists():
             if request.earlier != "keep" and ledger.has_effects():
                 raise PtcError(
-                    f"The undo data of batch {ledger.log.id} was pruned, so files that it made would count as "
-                    "inputs. Add --keep to carry on all the same, or --again to run every input."
+                    f"The undo data of batch {ledger.log.id} was pruned, so files that it made would count "
+                    "as inputs. Add --keep to carry on all the same, or --again to run every input."
                 )
             pruned.unlink()  # What it changes from now on can be undone.
         if ledger.recipe == request.recipe or request.earlier == "keep" or not ledger.has_work_to_keep():

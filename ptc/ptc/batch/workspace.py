@@ -39,8 +39,10 @@ class ItemWorkspace(Workspace):
     ) -> None:
         if self._shared is None or Path(folder, UNDO_FOLDER).exists():
             super().keep_undo(folder, settings, notify)
-        if not Path(folder, UNDO_FOLDER).exists():
-            self.journal_folder = self._batch_undo
+
+    @property
+    def journal_folder(self) -> Path:
+        return super().journal_folder or self._batch_undo
 
     def begin_preview(self, folder: str | os.PathLike[str]) -> None:
         """The batch has begun it."""
