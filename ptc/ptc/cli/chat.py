@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import importlib
+import re
 import shutil
 import sys
 from typing import TYPE_CHECKING
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _HELP = """\
 /plan    change nothing until you have approved a plan; again to leave plan mode
 /resume  finish the turn that was interrupted
+/NAME    use a skill; it can be part of a longer message
 /new     start another session
 /exit    leave, as Ctrl-D does
 Ctrl-C stops the agent. End a line with \\ to go on in the next."""
@@ -71,8 +73,8 @@ class Chat:
         commands = {"/help": self._help, "/plan": self._plan, "/resume": self._resume, "/new": self._new}
         if line in commands:
             commands[line]()
-        elif line.startswith("/") and line[1:].isalpha():
-            self.console.line(f"There is no command {line}. See /help.")
+        elif re.fullmatch(r"/[\w-]+", line) and not self._is_skill(line):
+            self.console.line(f"There is no command or skill {line}. See /help and `ptc skills list`.")
         else:
             self._answer(line)
 
@@ -82,6 +84,13 @@ class Chat:
         self.agent.close()
         if log and self._is_unused:
             shutil.rmtree(log.folder, ignore_errors=True)
+
+    def _is_skill(self, name: str) -> bool:
+        from ptc_runtime.skills.library import Library
+
+        runtime = self.agent.runtime
+        library = Library(runtime.workspace.root, runtime.settings, runtime.tools)
+        return "skill" in runtime.tools and library.scan().find(name) is not None
 
     def _answer(self, message: str | None) -> None:
         self._is_unused = False

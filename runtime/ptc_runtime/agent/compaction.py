@@ -9,6 +9,7 @@ from ptc_runtime.agent.conversation import Conversation
 from ptc_runtime.agent.text import head_and_tail
 from ptc_runtime.models.base import ContextOverflow, Message, Reply, Usage
 from ptc_runtime.models.wire import encode
+from ptc_runtime.plugin import Injection
 
 if TYPE_CHECKING:
     from ptc_runtime.runtime import Runtime
@@ -18,14 +19,11 @@ Ask = Callable[[Conversation], Awaitable[Reply]]
 # Shares of the window.
 _TRIGGER, _TARGET, _RECENT, _SUMMARY = 0.8, 0.55, 0.2, 0.1
 _PRUNED_BYTES = 800
-_NOT_CONTEXT = {"system", "user", "model", "tool", "notice", "correction", "summary"}
+_MOST_VARIABLES = 200
 _SUMMARISE = (
-    "The conversation so far is about to be replaced by your summary of it. Call no tool. Write down the user's "
-    "requests and constraints, what is done and what it showed, files changed, errors met, and the next step. "
-    "Keep exact names, paths and figures."
-)
-_LIST_VARIABLES = (
-    "[n for n, v in globals().items() if not n.startswith('__') and type(v) is not type(__builtins__)]"
+    "The conversation so far is about to be replaced by your summary of it. Call no tool. Write down the "
+    "user's requests and constraints, what is done and what it showed, files changed, errors met, and the "
+    "next step. Keep exact names, paths and figures."
 )
 
 
@@ -54,8 +52,6 @@ class Compactor:
         if self._size() > _TRIGGER * window:  # The newest results alone are too much.
             results = max(self._conversation.sources.count("tool"), 1)
             self._prune(len(self._conversation.messages), max(int(_RECENT * window / results), _PRUNED_BYTES))
-        for plugin in self._runtime.plugins:
-            plugin.forget_context()
 
     def _size(self) -> int:
         return len(encode([self._conversation.messages, self._conversation.tools]))
@@ -87,12 +83,33 @@ class Compactor:
             (await self._summary(end)).encode("utf-8", "replace"), int(_SUMMARY * window), "Cut"
         )
         text = f"Earlier steps were replaced by this summary:\n{summary}"
-        if self._runtime.scripts.runs and (names := (await self._runtime.scripts.run(_LIST_VARIABLES)).value):
-            text += f"\nVariables still live in the sandbox: {', '.join(map(str, names[:200]))}"
-        latest = {source: position for position, source in enumerate(sources)}
-        surviving = sorted(p for s, p in latest.items() if p < end and (s not in _NOT_CONTEXT or s == "user"))
+        if names := await self._variables():
+            text += f"\nVariables still live in the sandbox: {', '.join(names)}"
+        # Context goes first, as it did at the start, unless a recent message would then seem to replace it.
+        before: list[tuple[Message, str]] = []
+        after: list[tuple[Message, str]] = []
+        for source, given in await self._context_afresh():
+            if source not in sources[end:]:
+                before.append(({"role": "user", "content": given}, source))
+            elif given != conversation.last_from(source):
+                after.append(({"role": "user", "content": given}, source))
+        request = [i for i, source in enumerate(sources) if source == "user"][-1]
         note = ({"role": "user", "content": text}, "summary")
-        conversation.rewrite([0, *surviving, note, *range(end, len(sources))], reason="summary")
+        kept = [0, *before, *([request] if request < end else []), note, *range(end, len(sources)), *after]
+        conversation.rewrite(kept, reason="summary")  # type: ignore[arg-type]
+
+    async def _variables(self) -> list[str]:
+        scripts = self._runtime.scripts
+        names = (await scripts.run("[*globals()]")).value if scripts.runs else None
+        return [name for name in map(str, names or ()) if not name.startswith("__")][-_MOST_VARIABLES:]
+
+    async def _context_afresh(self) -> list[Injection]:
+        """Only what still holds survives, so nothing that was withdrawn or displaced comes back."""
+        injections: list[Injection] = []
+        for plugin in self._runtime.plugins:
+            plugin.forget_context()
+            injections += await plugin.context(self._runtime, None)
+        return injections
 
     async def _summary(self, end: int) -> str:
         """Asked for in a conversation of its own, with the same start so that the provider's cache hits."""

@@ -57,7 +57,8 @@ class AgentLoop:
     async def work(self) -> str:
         """Go on from wherever the conversation stands, and return the answer."""
         budget = self.runtime.settings.budget
-        steps = budget.subagent_steps if self.runtime.depth else budget.steps
+        setting = "subagent_steps" if self.runtime.depth else "steps"
+        steps: int = getattr(budget, setting)
         corrections = 0
         for _ in range(steps):
             await self._answer_calls()
@@ -73,7 +74,9 @@ class AgentLoop:
             elif not await self._follow_up(text):
                 return text
         await self._answer_calls()
-        raise BudgetSpent(f"The agent used its {steps} steps without an answer. Raise budget.steps to go on.")
+        raise BudgetSpent(
+            f"The agent used its {steps} steps without an answer. Raise budget.{setting} to go on."
+        )
 
     async def prepare_request(self) -> None:
         await self._add_context(None)

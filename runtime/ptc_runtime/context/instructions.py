@@ -28,7 +28,12 @@ class InstructionsPlugin(Plugin):
         self._sent: dict[str, str] = {}
         self._told: dict[str, str] = {}
         self._left_out: dict[str, str] = {}
-        runtime.workspace.on_touch.append(self._touched.add)
+        # The list is replaced, never edited, since other threads may be going through it.
+        runtime.workspace.on_touch = [*runtime.workspace.on_touch, self._touched.add]
+
+    async def teardown(self, runtime: Runtime) -> None:
+        workspace = runtime.workspace
+        workspace.on_touch = [listener for listener in workspace.on_touch if listener != self._touched.add]
 
     async def context(self, runtime: Runtime, prompt: str | None) -> Sequence[Injection]:
         if not self._begun and runtime.conversation:
@@ -40,7 +45,7 @@ class InstructionsPlugin(Plugin):
         messages, over_budget = fit(selection.texts, self._settings.max_bytes)
         problems = selection.faults | {path: why for path, why in over_budget.items() if path in changed}
         for path, why in problems.items():
-            if self._told.get(path) != why:
+            if self._told.get(path) != why and not runtime.depth:  # The first agent reports for all.
                 runtime.notify(f"Instructions in {shown(path)}: {why}")
         self._told = problems
         self._left_out = problems | selection.passed_over
@@ -76,9 +81,7 @@ class InstructionsPlugin(Plugin):
     def _resume(self, conversation: Conversation) -> None:
         """Watch the files that the conversation already holds. The loop drops a message that it has."""
         for source in dict.fromkeys(conversation.sources):
-            if os.path.basename(source) in ALL_NAMES and conversation.last_from(source) != _withdrawal(
-                source
-            ):
+            if is_instruction_file(source) and conversation.last_from(source) != _withdrawal(source):
                 self._sent[source] = ""
                 self._touched.add(source)
 
@@ -100,6 +103,10 @@ class InstructionsPlugin(Plugin):
             if is_within(real := os.path.realpath(folder), workspace):
                 folders.update(folders_down(workspace, real)[1:])
         return folders
+
+
+def is_instruction_file(source: str) -> bool:
+    return os.path.basename(source) in ALL_NAMES
 
 
 def _withdrawal(path: str) -> str:

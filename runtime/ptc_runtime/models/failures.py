@@ -24,6 +24,9 @@ _QUOTA = re.compile(
 _UNKNOWN_MODEL = re.compile(
     r"model.{0,200}(not.found|not.exist)|(unknown|invalid|no such|not a valid).model", re.IGNORECASE
 )
+_ROLE_ORDER = re.compile(
+    r"roles must alternate|successive user|unexpected role .{1,3}user.{1,3} after", re.IGNORECASE
+)
 
 
 class PassingFailure(ModelError):
@@ -37,6 +40,10 @@ class PassingFailure(ModelError):
 
 class StreamOptionsRefused(ModelError):
     """An older server does not know `stream_options`."""
+
+
+class RoleOrderRefused(ModelError):
+    """The model's chat template takes one user message a turn, as Mistral's and Gemma's do."""
 
 
 def one_line(text: str, endpoint: Endpoint) -> str:
@@ -64,6 +71,8 @@ def refusal(endpoint: Endpoint, status: int, body: Any, headers: Mapping[str, st
         return PassingFailure(f"{url} is limiting the rate of requests {said}", wait)
     if status == 413 or _OVERFLOW.search(whole):
         return ContextOverflow(f"The conversation is too long for {endpoint.model} {said}")
+    if _ROLE_ORDER.search(whole):
+        return RoleOrderRefused(f"{url} rejected the order of the messages {said}")
     if _UNKNOWN_MODEL.search(whole):
         return ModelError(f"{url} has no model named {endpoint.model!r} {said}")
     if status == 403:
@@ -72,6 +81,8 @@ def refusal(endpoint: Endpoint, status: int, body: Any, headers: Mapping[str, st
         return ModelError(f"{wrong_url(endpoint)} {said}")
     if status in (408, 409) or status >= 500:
         return PassingFailure(f"The server at {url} failed {said}", wait)
+    if "array_above_max_length" in whole and "'tools'" in whole:
+        return ModelError(f"{url} takes fewer tools; use --preset ptc, or a server's includeTools {said}")
     kind = StreamOptionsRefused if "stream_options" in whole else ModelError
     return kind(f"{url} rejected the request {said}")
 

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ptc_runtime.models.base import Message, ModelError, OnDelta, Reply, Usage
-from ptc_runtime.models.failures import PassingFailure, StreamOptionsRefused
+from ptc_runtime.models.failures import PassingFailure, RoleOrderRefused, StreamOptionsRefused
 from ptc_runtime.models.pace import Pace
-from ptc_runtime.models.wire import encode, sendable
+from ptc_runtime.models.wire import alternating, encode, sendable
 
 if TYPE_CHECKING:
     from ptc_runtime import settings
@@ -32,7 +32,7 @@ class RemoteModel:
         self._endpoint = endpoint
         self._options = options
         self._pace = Pace(options.requests_per_minute)
-        self._asks_for_usage = True
+        self._refusals: frozenset[type[ModelError]] = frozenset()
         self._connections: dict[asyncio.AbstractEventLoop, Connection] = {}
 
     async def complete(
@@ -64,19 +64,21 @@ class RemoteModel:
         connection = self._connection()
         async with connection.slots:
             await self._pace.wait_turn()
-            asks_for_usage = self._asks_for_usage
+            heeded = self._refusals
             try:
                 return await connection.send(self._body(messages, tools), messages, on_delta)
-            except StreamOptionsRefused:
-                if not asks_for_usage:
+            except (StreamOptionsRefused, RoleOrderRefused) as refusal:
+                if type(refusal) in heeded:
                     raise
-                self._asks_for_usage = False
+                self._refusals |= {type(refusal)}
         return await self._try_once(messages, tools, on_delta)
 
     def _body(self, messages: Sequence[Message], tools: Sequence[Message]) -> bytes:
         body: dict[str, Any] = {**self._options.options, "model": self.name, "messages": sendable(messages)}
+        if RoleOrderRefused in self._refusals:
+            body["messages"] = alternating(body["messages"])
         body["stream"] = self._options.stream
-        if self._options.stream and self._asks_for_usage:
+        if self._options.stream and StreamOptionsRefused not in self._refusals:
             body["stream_options"] = {"include_usage": True}
         if tools:
             body["tools"] = tools

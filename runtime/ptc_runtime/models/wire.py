@@ -34,6 +34,21 @@ def sendable(messages: Sequence[Message]) -> list[Message]:
     return [_sendable_message(message) for message in messages]
 
 
+def alternating(messages: Sequence[Message]) -> list[Message]:
+    """For chat templates that refuse a user message after anything but the model's turn."""
+    joined: list[Message] = []
+    for message in messages:
+        before = joined[-1]["role"] if joined and message["role"] == "user" else None
+        if before == "user":
+            joined[-1] = {**joined[-1], "content": f"{joined[-1]['content']}\n\n{message['content']}"}
+        elif before == "tool":
+            # Joined to the result, the user's words would pass for a tool's output.
+            joined += [{"role": "assistant", "content": "Noted."}, message]
+        else:
+            joined.append(message)
+    return joined
+
+
 def _sendable_message(message: Message) -> Message:
     if not message.get("content"):
         message = {**message, "content": "(no output)" if message.get("role") == "tool" else ""}

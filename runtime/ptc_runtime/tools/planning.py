@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _PLAN_MODE = (
     "Plan mode: nothing can be changed yet. Investigate, then put your plan to the user with exit_plan_mode."
 )
+_PLAN_MODE_OVER = "Plan mode is over."
 
 
 class Todo(TypedDict):
@@ -31,7 +32,7 @@ class Planning(Plugin):
         self.goal = ""
         self.rounds = 0
         self.is_planning = False
-        self._owes_todos = False
+        self._was_compacted = False
 
     async def setup(self, runtime: Runtime) -> None:
         self.is_planning = runtime.settings.permissions.plan
@@ -52,14 +53,23 @@ class Planning(Plugin):
         self.remember(runtime)
 
     def forget_context(self) -> None:
-        self._owes_todos = bool(self.todos)
+        self._was_compacted = True
 
     async def context(self, runtime: Runtime, prompt: str | None) -> Sequence[Injection]:
-        injections = [Injection("plan", _PLAN_MODE)] if self.is_planning else []
-        if self._owes_todos:
-            self._owes_todos = False
+        was_compacted, self._was_compacted = self._was_compacted, False
+        if prompt is not None and self.rounds:
+            self.rounds = 0
+            self.remember(runtime)
+        injections = []
+        if self.is_planning:
+            injections.append(Injection("plan", _PLAN_MODE))
+        elif not was_compacted and runtime.conversation and runtime.conversation.last_from("plan"):
+            injections.append(Injection("plan", _PLAN_MODE_OVER))
+        if was_compacted and self.todos:
             lines = [f"- [{item['status']}] {item['text']}" for item in self.todos]
             injections.append(Injection("todo", "\n".join(["Your to-do list:", *lines])))
+        if was_compacted and self.goal:
+            injections.append(Injection("goal", f"Your goal: {self.goal}"))
         return injections
 
     async def follow_up(self, runtime: Runtime, answer: str) -> Injection | None:

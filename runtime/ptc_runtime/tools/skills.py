@@ -88,12 +88,19 @@ class SkillsPlugin(Plugin):
         if not self._begun and runtime.conversation:
             self._resume(runtime.conversation, listing)
         self._begun = True
-        self._invoked |= self._asked_for(prompt or "", listing)
+        asked = self._asked_for(prompt or "", listing)
+        self._invoked |= asked
         wanted = self._messages(listing)
         if CATALOGUE in self._sent and not listing.offered:
             wanted.append(Injection(CATALOGUE, "No skills are available any more."))
         fresh = [message for message in wanted if self._sent.get(message.source) != message.text]
         self._sent.update(fresh)
+        if asked and prompt:
+            # A model can't be expected to know the convention, least of all where /name is all there is.
+            names = ", ".join(f"/{name}" for name in asked)
+            fresh.append(
+                Injection("invocation", f"The user's {names} means: follow that skill, given above.")
+            )
         return fresh
 
     def forget_context(self) -> None:

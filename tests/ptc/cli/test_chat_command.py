@@ -68,3 +68,13 @@ def test_a_terminal_approves_stops_and_resumes(workspace, tmp_path):
         finally:
             os.close(terminal)
     assert sorted(os.listdir(workspace)) == ["a", "b"]
+
+
+def test_a_skills_name_alone_invokes_it(workspace):
+    (workspace / ".ptc/skills").mkdir(parents=True)
+    (workspace / ".ptc/skills/review.md").write_text("---\ndescription: Review.\n---\nRead it twice.")
+    with ScriptedServer(ScriptedModel(["done"])) as server:
+        done = subprocess.run(command(server, workspace), input=b"/re-view\n/review\n", capture_output=True)
+    assert done.stdout == b"done\n" and b"no command or skill /re-view" in done.stderr
+    body, meaning, prompt = (message["content"] for message in server.requests[0]["messages"][-3:])
+    assert body.endswith("Read it twice.") and "follow that skill" in meaning and prompt == "/review"

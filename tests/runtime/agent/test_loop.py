@@ -1,5 +1,6 @@
 import json
 import stat
+from itertools import pairwise
 
 import pytest
 
@@ -51,7 +52,7 @@ def test_requests_extend_each_other_and_can_be_rebuilt_from_a_private_log(worksp
     answer, sent, agent = run(workspace, steps)
     assert (answer.text, answer.requests, results(sent)) == ("ok", 4, ["helped", "2"])
     own = [request.messages for request in (sent[0], *sent[2:])]
-    assert all(later[: len(earlier)] == earlier for earlier, later in zip(own, own[1:], strict=False))
+    assert all(later[: len(earlier)] == earlier for earlier, later in pairwise(own))
     folder = agent.runtime.log.folder
     events = list(read_events(folder))
     assert [(messages, tools) for _, messages, tools in requests(events)] == [
@@ -222,3 +223,54 @@ def test_a_defined_tool_runs_in_the_sandbox_and_is_saved_only_with_approval(work
     assert all(part in text for part, text in zip(expected, results(sent), strict=True)), results(sent)
     plugin = {"plugins": [str(ptc_home / "plugins/size.py")]}
     assert results(run(workspace, [script("await tools.size('inside')"), "ok"], flags=plugin)[1]) == ["3"]
+
+
+def compacting(steps):
+    """Takes the steps, then overflows once, summarises and answers."""
+    filler = [call("todo", items=[{"text": "word " * 1000, "status": "done"}])] * 6
+    return [*steps, *filler, call("todo", items=[]), ContextOverflow("too long"), "The summary.", "ok"]
+
+
+def test_only_context_that_still_holds_survives_a_summary(workspace):
+    for name in ("AGENTS.md", "a/AGENTS.md"):
+        (workspace / name).parent.mkdir(exist_ok=True)
+        (workspace / name).write_text(f"Rules of /{name}. " * 40)
+    steps = [call("exit_plan_mode", plan="Go"), call("read", path="a/AGENTS.md", limit=1)]
+    flags = {"permissions": {"plan": True}, "instructions": {"max_bytes": 1100}}
+    _, sent, _ = run(workspace, compacting(steps), "standard", flags, ask=lambda _: "yes")
+    assert "Plan mode is over" in json.dumps(sent[1].messages)
+    last = json.dumps(sent[-1].messages)
+    assert "Rules of /a/" in last and "my request" in last and sent[-1].messages[-1]["role"] == "tool"
+    assert "Rules of /AGENTS" not in last and "Plan mode" not in last
+
+
+def test_variables_survive_a_summary_though_they_hide_builtins(workspace):
+    steps = [script("type = list = 'x'\nrows = {}"), *[script(f"'{'word ' * 1000}'; 1")] * 6]
+    _, sent, _ = run(workspace, [*steps, ContextOverflow("too long"), "The summary.", "ok"])
+    assert "sandbox: type, list, rows" in json.dumps(sent[-1].messages)
+
+
+def test_a_subagent_gets_a_subfolders_instructions_and_keeps_its_context_through_a_summary(workspace):
+    (workspace / "a").mkdir()
+    for name, text in {"AGENTS.md": "Root rule.", "a/AGENTS.md": "Folder rule.", "a/x": ""}.items():
+        (workspace / name).write_text(text)
+    child = [call("read", path="a/x"), *[call("glob", pattern="x" * 4000)] * 8]
+    steps = [call("subagent", prompt="go"), *child, ContextOverflow("too long"), "The summary.", "did", "ok"]
+    _, sent, agent = run(workspace, steps, "standard", {"permissions": {"plan": True}})
+    first, second, last = (json.dumps(sent[i].messages) for i in (1, 2, -2))
+    assert first.count("Root rule") == 1 and "Folder rule" not in first and "exit_plan_mode" not in first
+    assert "Folder rule" in second
+    assert all(last.count(part) == 1 for part in ("Root rule", "Folder rule", "Workspace:", "The summary"))
+    assert agent.runtime.workspace.on_touch == []
+
+
+def test_a_subagent_cannot_be_handed_the_tools_that_address_the_user(workspace):
+    steps = [call("subagent", prompt="go", tools=["read", "goal", "ask_user"]), "did", "ok"]
+    assert [tool["function"]["name"] for tool in run(workspace, steps, "standard")[1][1].tools] == ["read"]
+
+
+def test_each_turn_has_its_own_rounds_for_a_goal(workspace):
+    turn = [call("goal", objective="finish"), "a", call("goal", status="done"), "b"]
+    settings = load_settings("standard", workspace, flags={"budget": {"goal_rounds": 1}})
+    with ptc.Agent(model=ScriptedModel(turn * 2), workspace=workspace, settings=settings) as agent:
+        assert [agent.run("go").text, agent.run("again").text] == ["b", "b"]

@@ -316,3 +316,30 @@ def test_the_plain_openai_client_can_use_the_scripted_server(stream):
             )
         else:
             assert reply.choices[0].message.content == "hello"
+
+
+@pytest.mark.parametrize(
+    ("status", "complaint"),
+    [
+        (400, "After the optional system message, conversation roles must alternate user/assistant"),
+        (500, "Jinja Exception: conversation roles must alternate user and assistant roles"),
+        (400, "Unexpected role 'user' after role 'tool'"),
+    ],
+)
+def test_a_template_that_wants_alternating_roles_gets_them(status, complaint):
+    def strict(body):
+        roles = " ".join(message["role"] for message in body["messages"])
+        return error(status, complaint) if "user user" in roles or "tool user" in roles else None
+
+    asked = {"id": "1", "type": "function", "function": {"name": "read", "arguments": "{}"}}
+    step = [
+        {"role": "assistant", "tool_calls": [asked]},
+        {"role": "tool", "tool_call_id": "1", "content": "x"},
+    ]
+    with echo_server(strict) as server:
+        model = model_at(server.base_url)
+        assert ask(model, HELLO * 2).message["content"] == "hello\n\nhello"
+        assert ask(model, [*HELLO * 2, *step, *HELLO]).message["content"] == "hello"
+    assert len(server.requests) == 3
+    with echo_server(lambda _: error(status, complaint)) as server, pytest.raises(ModelError, match="order"):
+        ask(model_at(server.base_url))
