@@ -168,3 +168,9 @@ def test_tasks_run_on_nodes_and_the_key_is_written_nowhere(cluster, tmp_path, pt
     written = [path for top in (cluster.folder, ptc_home) for path in top.rglob("*") if path.is_file()]
     assert [path for path in written if KEY.encode() in path.read_bytes()] == []
     assert KEY not in results + messages
+
+
+def test_a_comparison_runs_on_nodes(cluster, workspace):
+    words = ["compare", "--only", "logs,parcels", "--presets", "standard,ptc", "--repeats", "1", "--json"]
+    report, messages = start(workspace, *words, "--ray", cluster.address).communicate()
+    assert [trial["status"] for trial in json.loads(report)["trials"]] == ["passed"] * 4, messages
