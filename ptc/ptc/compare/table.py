@@ -140,5 +140,5 @@ def _digits(figure: Figure, metric: Metric, margin: float) -> int:
     if metric.unit == "seconds":
         return 3 if figure.mean < 1 else 1
     if metric.unit == "money":
-        return 5 if figure.mean < 0.1 else 2
+        return 5 if figure.mean < 10 else 2
     return int(metric.unit == "count" and figure.mean < 100 and bool(margin or figure.mean % 1))
