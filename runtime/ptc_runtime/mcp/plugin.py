@@ -41,6 +41,11 @@ class McpServers(Plugin):
     async def teardown(self, runtime: Runtime) -> None:
         await on_own_loop(self._disconnect())
 
+    async def after_run(self, runtime: Runtime) -> None:
+        for server in self._servers:
+            if server.may_have_changed:
+                await on_own_loop(server.list_again())
+
     async def context(self, runtime: Runtime, prompt: str | None) -> Sequence[Injection]:
         shapes, self._new_shapes = self._new_shapes, {}
         current, told = self._current(), self._told

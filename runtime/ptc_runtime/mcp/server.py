@@ -8,6 +8,8 @@ from typing import Any
 
 from mcp import MCPError, types
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from pydantic import ValidationError
 
 from ptc_runtime.errors import PtcError, ToolError
 from ptc_runtime.mcp.config import ServerConfig
@@ -39,6 +41,7 @@ class Server:
         self._recovery: asyncio.Task[None] | None = None
         self._in_flight = 0
         self._abandoned_a_call = False
+        self._was_called = False
         self._next_restart = 0.0
 
     async def start(self) -> None:
@@ -66,8 +69,23 @@ class Server:
         except MCPError as error:
             kind: Any = "bad_arguments" if error.code == types.INVALID_PARAMS else "failed"
             raise ToolError(error.message + self._connection.clues.http_refusal, kind) from None
+        except ValidationError as error:
+            raise ToolError(f"MCP server {self.name} may have done it, but {describe(error)}") from None
+        self._was_called = True
         await self.refresh()  # A tool that this call added can be the script's next call.
         return result
+
+    @property
+    def may_have_changed(self) -> bool:
+        """The newer protocol drops the announcements of a server that was written for the older."""
+        if not self._was_called or self._abandoned_a_call or self._connection.ended:
+            return False
+        return self._connection.client.protocol_version not in HANDSHAKE_PROTOCOL_VERSIONS
+
+    async def list_again(self) -> None:
+        self._was_called = False
+        self._tools_changed.set()
+        await self.refresh()
 
     async def refresh(self) -> None:
         """Take in a change of tools that the server has announced."""

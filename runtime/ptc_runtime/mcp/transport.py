@@ -28,6 +28,7 @@ class Clues:
 
     def __init__(self) -> None:
         self._kept = b""
+        self.http_status = 0
         self.http_refusal = ""
 
     def __str__(self) -> str:
@@ -37,10 +38,12 @@ class Clues:
     async def see_response(self, response: Any) -> None:
         if response.request.method == "POST":
             status = f" (HTTP {response.status_code} {response.reason_phrase})"
+            self.http_status = response.status_code
             self.http_refusal = status if response.is_error else ""
 
     @contextmanager
     def stderr_pipe(self) -> Iterator[TextIO]:
+        self._kept = b""
         loop = asyncio.get_running_loop()
         read_end, write_end = os.pipe()
         os.set_blocking(read_end, False)

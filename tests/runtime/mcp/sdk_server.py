@@ -1,4 +1,4 @@
-"""A server on the official SDK. Its argument is the port for streamable HTTP; with none it uses stdio."""
+"""A server on the official SDK. Its arguments are a transport and a port; with none it uses stdio."""
 
 import sys
 
@@ -34,7 +34,13 @@ async def grow(ctx: Context) -> None:
     await ctx.notify_tools_changed()
 
 
+@server.tool()
+async def sprout(ctx: Context) -> None:
+    server.add_tool(lambda: "here", name="sprouted", structured_output=False)
+    await ctx.session.send_tool_list_changed()
+
+
 if len(sys.argv) > 1:
-    server.run("streamable-http", port=int(sys.argv[1]))
+    server.run(sys.argv[1], port=int(sys.argv[2]))
 else:
     server.run()

@@ -34,17 +34,18 @@ def npm_programs():
 
 
 @pytest.fixture
-def http_url():
+def http_url(request):
+    transport = getattr(request, "param", "streamable-http")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    with subprocess.Popen([sys.executable, SDK_SERVER, str(port)]) as process:
+    with subprocess.Popen([sys.executable, SDK_SERVER, transport, str(port)]) as process:
         try:
             while process.poll() is None:
                 with socket.socket() as client:
                     if client.connect_ex(("127.0.0.1", port)) == 0:
                         break
                 time.sleep(0.05)
-            yield f"http://127.0.0.1:{port}/mcp", process
+            yield f"http://127.0.0.1:{port}/{'sse' if transport == 'sse' else 'mcp'}", process
         finally:
             process.kill()
 
@@ -116,6 +117,8 @@ def test_streamable_http_with_headers_recursion_large_results_and_changes(
     while "sdk_grown" not in box.runtime.tools:  # The announcement comes on a stream of its own.
         time.sleep(0.02)
     assert value_of(box, "await tools.sdk_grown()") == "here"
+    value_of(box, "await tools.sdk_sprout()")
+    assert value_of(box, "await tools.sdk_sprouted()") == "here"
     with pytest.raises(ptc.PtcError, match="HTTP 404 Not Found"):
         mount(lost={"url": f"{url}/absent"}).run("1")
     process.kill()
@@ -150,3 +153,14 @@ def test_with_every_real_definition_the_first_request_is_small(wire, workspace, 
     print(f"The first request has {size:,} bytes.")
     assert size <= 16_000
     assert "merge_pull_request(owner: str, " in model.requests[1].messages[-1]["content"]
+
+
+@pytest.mark.parametrize("http_url", ["sse"], indirect=True)
+def test_the_older_http_transport_is_found_whether_or_not_it_is_named(mount, http_url, value_of):
+    url, process = http_url
+    box = mount(named={"type": "sse", "url": url, "headers": {"X-Who": "me"}}, found={"url": url})
+    code = "await tools.named_header('x-who'), len(await tools.found_repeat('x', 3_000_000))"
+    assert value_of(box, code) == ({"result": "me"}, 3_000_000)
+    process.kill()
+    process.wait()
+    assert "MCP server found" in box.run("await tools.found_repeat('x', 1)").error.message

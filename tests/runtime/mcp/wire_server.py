@@ -46,6 +46,10 @@ def call(name, arguments):
 def listing(cursor):
     start = int(cursor or 0)
     following = "0" if os.environ.get("CIRCLE") else str(start + PAGE)
+    if os.environ.get("EMPTY_CURSOR") == "second page":
+        return {"tools": TOOLS[1:]} if cursor == "" else {"tools": TOOLS[:1], "nextCursor": ""}
+    if os.environ.get("EMPTY_CURSOR") == "the end":
+        return {"tools": TOOLS[start : start + PAGE], "nextCursor": following * (start + PAGE < len(TOOLS))}
     return {
         "tools": TOOLS[start : start + PAGE],
         "nextCursor": following if start + PAGE < len(TOOLS) else None,
@@ -67,6 +71,8 @@ for line in sys.stdin:
         result = listing(params.get("cursor"))
     elif request["method"] == "tools/call":
         result = call(params["name"], params.get("arguments"))
+    elif os.environ.get("FRAGILE"):
+        sys.exit("expected initialize")
     else:
         send(id=request["id"], error={"code": -32601, "message": "Method not found"})
         continue
