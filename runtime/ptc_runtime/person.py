@@ -29,6 +29,7 @@ class Person:
     def __init__(self, asker: Asker | None) -> None:
         self._asker = asker
         self._attention = asyncio.Lock()
+        self._loop: asyncio.AbstractEventLoop | None = None
 
     @property
     def present(self) -> bool:
@@ -38,6 +39,8 @@ class Person:
         """`settled` tells whether an earlier answer has made this question needless."""
         if self._asker is None:
             return None
+        if self._loop is not asyncio.get_running_loop():  # A lock belongs to one loop.
+            self._loop, self._attention = asyncio.get_running_loop(), asyncio.Lock()
         async with self._attention:
             if settled():
                 return question.options[0]

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import errno
+import inspect
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ptc_runtime.call import Call, spelled
 from ptc_runtime.errors import ToolError
-from ptc_runtime.gate.rules import Policy, capability, path_readings, verdict
+from ptc_runtime.gate.rules import Policy, ReadRules, capability, deciding_rule, path_readings
 from ptc_runtime.person import APPROVAL_OPTIONS, Question
+from ptc_runtime.settings import Rule
 from ptc_runtime.tool import Tool
 
 if TYPE_CHECKING:
@@ -28,7 +31,7 @@ class Permissions:
         self._root = runtime
         self._rules = runtime.settings.permissions.rules
         self._policy = policy
-        self._for_session: set[str] = set()
+        self._for_session: set[tuple[str, int]] = set()
         # One open() is several calls, and "once" must cover them all.
         self._for_file: set[tuple[object, ...]] = set()
 
@@ -56,29 +59,59 @@ class Permissions:
         question = Question(
             f"Allow {spelled(call.name, call.args, _LONGEST_SHOWN_ARGUMENT)}?", APPROVAL_OPTIONS, call
         )
-        answer = await person.ask(question, lambda: self._is_granted(call))
-        if answer not in ("once", "session"):
+        scope = self._scope(call, deciding_rule(self._rules, call, self._root.workspace))
+        answer = await person.ask(question, lambda: self._is_granted(call, scope))
+        if answer not in ("once", "yes", "session"):
             raise denial(
                 "The user refused this call"
                 if person.present
                 else "It needs approval, and nobody is there to ask"
             )
         if answer == "session":
-            self._for_session.add(capability(call))
+            self._for_session.add(scope)
         elif call.name.startswith("fs."):
             self._for_file.add(_file_key(call))
 
-    def _apply_rules(self, call: Call) -> None:
-        action = verdict(self._rules, call, self._root.workspace)
-        if self._policy and action != "deny":
-            action = self._policy(call) or action
-        if action == "ask":
-            call.needs_approval = not self._is_granted(call)
-        elif action != "allow":
-            raise denial("A permission rule denies this call")
+    def unreadable(self) -> Callable[[str], bool] | None:
+        """For a tool that reads many files: tells which of them a rule on `read` keeps from it."""
+        reading = ReadRules(self._rules, self._root.workspace)
 
-    def _is_granted(self, call: Call) -> bool:
-        return capability(call) in self._for_session or (
+        def is_kept(path: str) -> bool:
+            rule = reading.deciding(path)
+            is_unasked = (
+                rule.action == "ask" and bool(rule.args) and ("read", id(rule)) not in self._for_session
+            )
+            return rule.action == "deny" or is_unasked
+
+        return is_kept if reading.apply else None
+
+    def _apply_rules(self, call: Call) -> None:
+        rule = deciding_rule(self._rules, call, self._root.workspace)
+        if rule.action == "deny":
+            raise denial("A permission rule denies this call")
+        action = self._consult_policy(call) or rule.action
+        if action == "ask":
+            call.needs_approval = not self._is_granted(call, self._scope(call, rule))
+        elif action == "deny":
+            raise denial("The permission policy denies this call")
+
+    def _consult_policy(self, call: Call) -> str | None:
+        answer = self._policy(call) if self._policy else None
+        if isinstance(answer, bool):
+            return "allow" if answer else "deny"
+        if answer in (None, "allow", "ask", "deny"):
+            return answer
+        if inspect.iscoroutine(answer):
+            answer.close()
+            raise denial('The permission policy must be a sync function. Return "ask" to await `ask`')
+        raise denial(f'The permission policy gave {answer!r}, not "allow", "ask", "deny" or None')
+
+    def _scope(self, call: Call, rule: Rule) -> tuple[str, int]:
+        """Approving `git push` for the session must not approve what another rule asks about."""
+        return capability(call), id(rule)
+
+    def _is_granted(self, call: Call, scope: tuple[str, int]) -> bool:
+        return scope in self._for_session or (
             call.name.startswith("fs.") and _file_key(call) in self._for_file
         )
 

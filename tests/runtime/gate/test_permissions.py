@@ -4,6 +4,7 @@ import pytest
 
 import ptc
 from ptc import Rule
+from ptc_runtime.gate import commands
 
 
 def pay(amount: int) -> int:
@@ -108,3 +109,90 @@ def test_without_a_capability_its_route_is_shut_but_temp_files_work(tmp_path):
         for code in (f"open({str(tmp_path / 'secret')!r})", "open('a', 'w')", "subprocess.run(['true'])"):
             assert attempt(box, code) == "denied"
         assert attempt(box, "import tempfile; tempfile.TemporaryFile().write(b'x')") == "ran"
+
+
+@pytest.mark.parametrize(
+    ("line", "parts"),
+    [
+        ("echo a 2>&1 | echo b >/dev/null", ["echo a", "echo b"]),
+        ("exec 2>&1; echo $HOME", ["echo $HOME"]),
+        ("""echo "a; (b)" 'c | $(d)' e\\;f && ls""", ["""echo "a; (b)" 'c | $(d)' e\\;f""", "ls"]),
+        ("echo a > echo", None),
+        ("echo a >&1x", None),
+        ("echo a >/dev/null.txt", None),
+        ('echo "$(ls)"', None),
+        ("echo `ls`", None),
+        ("echo # '\nls # '", None),
+        ("echo $'\\'' ; ls #'", None),
+        ("echo 'open", None),
+    ],
+)
+def test_the_commands_that_an_allow_rule_must_fit(line, parts):
+    assert commands.certain(line) == parts
+
+
+@pytest.mark.parametrize(
+    "line", ["git  push", "A=1 /usr/bin/git push x", "sh -c 'git push'", "if a; then timeout 5 git push; fi"]
+)
+def test_the_commands_that_a_deny_rule_finds(line):
+    assert any(command.startswith("git push") for command in commands.possible(line))
+
+
+def test_an_allow_rule_covers_subprocess_unless_it_sets_variables(workspace):
+    rules = [Rule(action="ask", tool="bash"), Rule(action="allow", tool="bash", args={"command": "echo *"})]
+    with ptc.Sandbox(workspace=workspace, rules=rules) as box:
+        assert attempt(box, "subprocess.run(['echo', 'a (b)'], stderr=subprocess.STDOUT)") == "ran"
+        assert attempt(box, "subprocess.run(['echo', 'a'], env={'BASH_ENV': 'x'})") == "denied"
+
+
+@pytest.fixture
+def secrets(workspace):
+    (workspace / "app/secrets").mkdir(parents=True)
+    for name in ("app/secrets/key", "app/open"):
+        (workspace / name).write_text("word")
+    (workspace / "alias").symlink_to("app/secrets/key")
+    return workspace
+
+
+@pytest.mark.parametrize("action", ["deny", "ask"])
+@pytest.mark.parametrize("pattern", ["app/secrets", "app/secrets/", "**/app/**/key", "*/secrets/*", "LINK"])
+def test_what_may_not_be_read_cannot_be_renamed_or_linked(secrets, pattern, action):
+    (secrets.parent / "link").symlink_to(secrets)
+    pattern = pattern.replace("LINK", f"{secrets.parent}/link/app/secrets/*")
+    with ptc.Sandbox(
+        workspace=secrets, rules=[Rule(action=action, tool="read", args={"path": pattern})]
+    ) as box:
+        for code in (
+            "open('app/secrets/key')",
+            "await tools.read('alias')",
+            "await tools.edit('app/secrets/key', 'w', 'w')",
+            "os.link('app/secrets/key', 'copy')",
+            "os.rename('app/secrets/key', 'copy')",
+            "os.rename('app', 'moved')",
+        ):
+            assert attempt(box, code) == "denied", code
+        assert attempt(box, "os.rename('app/open', 'copy'); open('copy')") == "ran"
+
+
+def test_approval_for_the_session_covers_one_rule(workspace):
+    asked = []
+    rules = [Rule(action="ask", tool="bash", args={"command": each}) for each in ("echo *", "true *")]
+    with ptc.Sandbox(workspace=workspace, rules=rules, ask=lambda q: asked.append(q) or "session") as box:
+        assert box.run("for line in 'echo 1', 'echo 2', 'true 3': await tools.bash(line)").ok
+    assert [question.call.args["command"] for question in asked] == ["echo 1", "true 3"]
+
+
+def test_a_rule_sees_a_default_argument(workspace):
+    def send(to: str = "all") -> None: ...
+
+    with ptc.Sandbox(tools=[send], rules=[Rule(action="deny", tool="send", args={"to": "all"})]) as box:
+        assert [attempt(box, f"await tools.send({to})") for to in ("", "'me'")] == ["denied", "ran"]
+
+
+def test_a_policy_that_says_false_or_makes_no_sense_denies():
+    async def awaited(call):
+        return "allow"
+
+    for policy, outcome in ((lambda _: True, "ran"), (lambda _: False, "denied"), (awaited, "denied")):
+        with ptc.Sandbox(tools=[pay], policy=policy) as box:
+            assert attempt(box, "await tools.pay(1)") == outcome
