@@ -5,9 +5,10 @@ import contextlib
 import contextvars
 import os
 import queue
+import sys
 import threading
 from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from ptc_runtime.errors import PtcError
 
@@ -68,6 +69,9 @@ def on_thread(function: Callable[..., T], *args: Any) -> "asyncio.Future[T]":
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine on ptc's own event loop. Ctrl-C cancels it, and is raised once it has cleaned up."""
+    if sys.is_finalizing():  # A `__del__` is closing something, and the loop's thread will never run again.
+        work.close()
+        return cast("T", None)
     loop = own_loop()
     if asyncio._get_running_loop() is loop:
         work.close()
@@ -95,8 +99,15 @@ def own_loop() -> asyncio.AbstractEventLoop:
     with _lock:
         if _loop is None:
             _loop = asyncio.new_event_loop()
-            threading.Thread(target=_loop.run_forever, name="ptc-loop", daemon=True).start()
+            threading.Thread(target=_keep_running, args=(_loop,), name="ptc-loop", daemon=True).start()
         return _loop
+
+
+def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        # asyncio lets these out of any task, such as one that a tool started.
+        with contextlib.suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
 
 
 def _forget_threads() -> None:

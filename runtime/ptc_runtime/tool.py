@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from types import MethodType
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
 from ptc_runtime.errors import ToolError
 from ptc_runtime.names import python_names
+from ptc_runtime.type_hints import names_around
 
 if TYPE_CHECKING:
     from ptc_runtime.runtime import Runtime
@@ -67,6 +70,7 @@ class Tool:
     ) -> None:
         plain = getattr(function, "func", function)
         self.function = function
+        self.__doc__ = plain.__doc__
         self.name: str = name or getattr(plain, "__name__", type(plain).__name__)
         self.read_only = read_only
         self.timeout = timeout
@@ -76,6 +80,23 @@ class Tool:
         self.route_of = route_of
         self.is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
         self._description = description
+        self._local_names = names_around(function)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Tool:
+        """`@tool` on a method gives each instance a tool of its own."""
+        code = getattr(inspect.unwrap(self.function), "__code__", None)
+        if (
+            instance is None
+            or code is None
+            or inspect.ismethod(self.function)
+            or code.co_varnames[:1] != ("self",)
+        ):
+            return self
+        bound = copy.copy(self)
+        bound.function = MethodType(self.function, instance)
+        for derived in ("typed", "parameters", "parameter_names", "_declared_names"):
+            vars(bound).pop(derived, None)
+        return bound
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Call the plain function, past the gate."""
@@ -89,7 +110,7 @@ class Tool:
         # Importing pydantic takes as long as the rest of start-up, so it waits for the first use.
         from ptc_runtime.typed_function import TypedFunction
 
-        return TypedFunction(self.function, self.name)
+        return TypedFunction(self.function, self.name, self._local_names)
 
     @cached_property
     def description(self) -> str:
@@ -110,6 +131,11 @@ class Tool:
         """In the order that positional arguments take."""
         return self.typed.names
 
+    @cached_property
+    def variadic(self) -> str | None:
+        """The parameter that is written `*name`. By its name, it takes a list."""
+        return self.typed.variadic if self.parameter_names and "typed" in vars(self) else None
+
     def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Return the arguments as `invoke` takes them, or raise ValueError saying what is wrong."""
         return self.typed.validate(arguments)
@@ -117,7 +143,7 @@ class Tool:
     def invoke(self, runtime: Runtime, call_id: int, arguments: dict[str, Any]) -> Any:
         """Run with validated arguments. An async tool returns its coroutine."""
         if self.typed.takes_context:
-            return self.function(Context(runtime, call_id), **arguments)
+            return self.typed.by_keyword(Context(runtime, call_id), **arguments)
         return self.typed.by_keyword(**arguments)
 
     def bind(self, positional: Sequence[Any], named: dict[str, Any]) -> dict[str, Any]:
@@ -127,6 +153,8 @@ class Tool:
         if not positional:
             return named
         names = self.parameter_names
+        if self.variadic and len(positional) > (star := names.index(self.variadic)):
+            positional = [*positional[:star], list(positional[star:])]
         if len(positional) > len(names):
             raise ValueError(f"it takes at most {len(names)} arguments, not {len(positional)}")
         bound = dict(zip(names, positional, strict=False))

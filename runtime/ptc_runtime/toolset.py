@@ -1,6 +1,6 @@
 """Works out which tools and plugins a session has."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from ptc_runtime.errors import PtcError
 from ptc_runtime.plugin import Plugin
@@ -22,6 +22,8 @@ def assemble(
         loaded = load_plugin(spec)
         theirs += loaded.tools
         plugins += loaded.classes
+    if callable(supplied) or isinstance(supplied, str | Mapping):
+        raise PtcError("`tools` is a list of functions. To rename one, use ptc.tool(function, name=...).")
     for item in supplied:
         if isinstance(item, Plugin) or (isinstance(item, type) and issubclass(item, Plugin)):
             theirs += map(as_tool, item.tools)

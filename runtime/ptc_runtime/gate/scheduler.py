@@ -6,8 +6,10 @@ import asyncio
 import contextvars
 import threading
 from collections import deque
+from collections.abc import AsyncIterator, Iterator
+from itertools import islice
 from time import monotonic
-from types import CoroutineType, GeneratorType
+from types import CoroutineType
 from typing import Any
 
 from ptc_runtime.background import call_on, spawn
@@ -19,6 +21,8 @@ from ptc_runtime.settings import Limits
 _TICK_SECONDS = 0.05
 _WIND_DOWN_SECONDS = 3
 _SERIAL_RESULTS_A_WAKE = 512
+_MOST_ITEMS = 10_000_000
+_PLAIN = frozenset({str, bytes, int, float, bool, dict, list, type(None)})
 
 
 class Scheduler:
@@ -121,7 +125,7 @@ class Scheduler:
             self._gate.finish(call, None, ToolError("It was cancelled before it ran", "cancelled"))
             self._finished.append(call)
         for call in calls:
-            if call.tool and call.tool.is_async:
+            if call.tool and (call.tool.is_async or call in self._tasks):
                 self._give_up(call, ToolError("It was cancelled", "cancelled"))
 
     async def close(self) -> None:
@@ -201,14 +205,27 @@ class Scheduler:
 
     def _invoke(self, call: Call) -> tuple[Any, BaseException | None]:
         try:
-            value = self._context.copy().run(self._gate.invoke, call)
-            if type(value) is CoroutineType:  # a sync wrapper around an async function
-                value = asyncio.run_coroutine_threadsafe(value, self._loop).result()
-            elif type(value) is GeneratorType:
-                value = list(value)
+            context = self._context.copy()
+            value = context.run(self._gate.invoke, call)
+            if type(value) not in _PLAIN:
+                value = context.run(self._completed, call, value)
             return value, None
         except BaseException as error:
             return None, error
+
+    def _completed(self, call: Call, value: Any) -> Any:
+        """A sync tool may give an iterator, or be a wrapper around an async function."""
+        if isinstance(value, CoroutineType | AsyncIterator):
+            return asyncio.run_coroutine_threadsafe(self._adopt(call, value), self._loop).result()
+        return _listed(value)
+
+    async def _adopt(self, call: Call, begun: Any) -> Any:
+        """Makes it the call's task, for a timeout to cancel."""
+        self._tasks[call] = asyncio.current_task()  # type: ignore[assignment]
+        try:
+            return await _gathered(await begun if type(begun) is CoroutineType else begun)
+        finally:
+            del self._tasks[call]
 
     def _start_tasks(self, calls: list[Call]) -> None:
         if calls and asyncio._get_running_loop() is not self._loop:
@@ -220,7 +237,8 @@ class Scheduler:
     async def _run_async(self, call: Call) -> None:
         try:
             if call in self._running:
-                self._end(call, await self._gate.invoke(call), None)
+                value = await self._gate.invoke(call)
+                self._end(call, value if type(value) in _PLAIN else await _gathered(value), None)
         except BaseException as error:
             self._end(call, None, error)
         finally:
@@ -270,6 +288,26 @@ class Scheduler:
                 seconds = call.tool.timeout or self._tool_timeout  # type: ignore[union-attr]
                 self._give_up(call, ToolError(f"It did not finish within {seconds:g} s", "timeout"))
         self.wake()
+
+
+def _listed(value: Any) -> Any:
+    return _within_limit(list(islice(value, _MOST_ITEMS + 1))) if isinstance(value, Iterator) else value
+
+
+async def _gathered(value: Any) -> Any:
+    if not isinstance(value, AsyncIterator):
+        return _listed(value)
+    items = []
+    async for item in value:
+        items.append(item)
+        _within_limit(items)
+    return items
+
+
+def _within_limit(items: list[Any]) -> list[Any]:
+    if len(items) > _MOST_ITEMS:
+        raise ToolError(f"It gave more than {_MOST_ITEMS:,} items", "limit")
+    return items
 
 
 def _release(waiter: asyncio.Future[None]) -> None:

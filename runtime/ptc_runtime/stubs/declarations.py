@@ -57,10 +57,12 @@ def _parameters_and_result(tool: Tool, annotator: Annotator) -> str:
         schema = properties.get(name)
         members = annotator.members(schema, name)
         parameter = f"{spelling}: {' | '.join(members)}"
-        if name not in required:
+        if name == tool.variadic:
+            parameter = f"*{spelling}: {' | '.join(annotator.members((schema or {}).get('items'), name))}"
+        elif name not in required:
             parameter += f" = {_default(schema, members)}"
             after_default = True
-        elif after_default and "*" not in parameters:
+        elif after_default and not any(each.startswith("*") for each in parameters):
             parameters.append("*")
         parameters.append(parameter)
     if tool.parameters.get("additionalProperties", False) is not False:

@@ -42,8 +42,8 @@ def date_for_text() -> str:
 
 @ptc.tool(read_only=True)
 def not_data() -> list[int]:
-    """Gives an iterator."""
-    return iter([1])
+    """Gives an object."""
+    return [object()]
 
 
 @ptc.tool(read_only=True)
