@@ -43,7 +43,9 @@ def die_with_host(lifeline: int) -> None:
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
     fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-    if select.select([lifeline], [], [], 0)[0]:
+    watched = select.poll()  # `select` can't take the high numbers that a busy host hands down.
+    watched.register(lifeline, select.POLLIN)
+    if watched.poll(0):
         os._exit(0)
 
 

@@ -1,6 +1,8 @@
 """A Python interpreter in a worker process, whose variables outlast runs and failures."""
 
 import asyncio
+import errno
+import os
 
 from ptc_sandbox.errors import PtcError
 from ptc_sandbox.execution import Execution, OutputSink
@@ -8,6 +10,7 @@ from ptc_sandbox.template import Template, running_template, start_template
 from ptc_sandbox.worker import Worker
 
 _SPARE_DELAY_SECONDS = 0.001
+_OUT_OF_DESCRIPTORS = "Too many open files. Each sandbox holds two: close some, or raise `ulimit -n`."
 
 
 class Interpreter:
@@ -19,16 +22,22 @@ class Interpreter:
         self._template: Template | None = None
         self._worker: Worker | None = None
         self._runs = 0
+        self._host = os.getpid()
         self.identity = ""
         self.is_new_process = True
 
     async def ready(self) -> bool:
         """Have a worker waiting. False means that one died while idle and took the variables with it."""
-        kept = True
+        kept = not self._disown()
         if self._worker and self._worker.channel.hung_up():
             kept = await self.roll_back()
         if self._worker is None:
-            await self._start()
+            try:
+                await self._start()
+            except OSError as error:
+                if error.errno != errno.EMFILE:
+                    raise
+                raise PtcError(_OUT_OF_DESCRIPTORS) from error
         return kept
 
     def execution(self, timeout: float, output_mb: float, on_output: OutputSink | None) -> Execution:
@@ -60,11 +69,22 @@ class Interpreter:
         return self._runs == expected
 
     def close(self) -> None:
+        self._disown()
         if self._worker:
             self._worker.close()
             self._worker = None
         if self._template:
             self._template.keep_spare()
+
+    def _disown(self) -> bool:
+        """After a fork, the worker is the parent's to use and to end. True means that there was one."""
+        if self._host == os.getpid():
+            return False
+        worker, self._worker, self._template = self._worker, None, None
+        self._host, self._runs, self.is_new_process = os.getpid(), 0, True
+        if worker:
+            worker.let_go()
+        return worker is not None
 
     async def _start(self) -> None:
         for _ in range(2):  # The spare, or the template itself, may have been killed since.

@@ -15,8 +15,12 @@ def start_python(module: str, *arguments: str, descriptors: Sequence[int] = ()) 
     """Run `module.main(*arguments)` in a new session, with no environment and stderr piped."""
     # Leaves out the script's folder and the working directory, either of which a model may write to.
     own = {os.path.dirname(os.path.dirname(sys.modules[name].__file__ or "")) for name in ("ptc_sandbox",)}
-    writable = {os.getcwd(), os.path.dirname(os.path.abspath(sys.argv[0] if sys.argv else ""))} - own
-    path = [entry for entry in sys.path if os.path.abspath(entry) not in writable]
+    try:
+        writable = {os.getcwd(), os.path.dirname(os.path.abspath(sys.argv[0] if sys.argv else ""))} - own
+        path = [entry for entry in sys.path if os.path.abspath(entry) not in writable]
+    except FileNotFoundError:  # The working directory has been removed.
+        writable = {os.path.dirname(sys.argv[0] if sys.argv else "")} - own
+        path = [entry for entry in sys.path if os.path.isabs(entry) and entry not in writable]
     environment = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
     return subprocess.Popen(
         [sys.executable, "-S", "-P", "-X", "utf8", "-c", _BOOT, "\n".join(path), module, *arguments],

@@ -46,7 +46,8 @@ class Template:
 
     def keep_spare(self) -> None:
         if not self._spares:
-            self._spares.append(self._order())
+            with contextlib.suppress(OSError):  # Short of descriptors, `take` will try again.
+                self._spares.append(self._order())
 
     def last_words(self) -> str:
         """Why a template that gave no worker has died."""
@@ -55,6 +56,8 @@ class Template:
             self._process.wait(1)
         os.set_blocking(self._process.stderr.fileno(), False)
         lines = (self._process.stderr.read() or b"").decode(errors="replace").strip().splitlines()
+        if lines and "Cannot allocate memory" in lines[-1]:
+            return "it can't reserve its address space. Lift `ulimit -v`, and limit `memory_mb` instead."
         return lines[-1].partition("PtcError: ")[2] or lines[-1] if lines else "its process ended"
 
     def close(self) -> None:

@@ -56,6 +56,10 @@ class Worker:
         self._kill()
         self._control.close()  # which ends the standby
 
+    def let_go(self) -> None:
+        self.channel.close()
+        self._control.close()
+
     def _kill(self) -> None:
         if self._pid:
             # A dead worker's pid may be someone else's by now.
@@ -93,8 +97,8 @@ class Worker:
         flags = socket.MSG_DONTWAIT | socket.MSG_CMSG_CLOEXEC
         message, extras, _, _ = self._control.recvmsg(MESSAGE.size, socket.CMSG_LEN(4), flags)
         connection = socket.socket(fileno=struct.unpack("i", extras[0][2])[0]) if extras else None
-        kind: int | None
-        kind, runs = MESSAGE.unpack(message) if len(message) == MESSAGE.size else (None, 0)
+        heard: tuple[int | None, int] = MESSAGE.unpack(message) if len(message) == MESSAGE.size else (None, 0)
+        kind, runs = heard
         if connection and kind == forkserver.HELLO and not self._pid:
             credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
             pid = _CREDENTIALS.unpack(credentials)[0]
