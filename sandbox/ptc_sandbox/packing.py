@@ -2,12 +2,13 @@
 
 import datetime as dt
 import io
+import json
 import pickle
 from operator import getitem
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from ptc_guest.values import SCALARS, simplify
+from ptc_guest.values import SCALARS, flatten, simplify, untag
 
 _ATOMS = frozenset({str, bytes, int, float, bool, type(None)})
 _GUEST_HAS = frozenset({*SCALARS, dt.timezone, ZoneInfo})
@@ -46,4 +47,9 @@ def pack(value: Any) -> tuple[Any, bytes]:
     except RecursionError:
         raise TypeError("the value is nested too deeply, or contains itself") from None
     packed = buffer.getvalue()
-    return (pickle.loads(packed) if pickler.simplified else value), packed
+    if not pickler.simplified:
+        return value, packed
+    try:
+        return pickle.loads(packed), packed
+    except TypeError:  # What was hashable has become a dict, and `flatten` makes a list of such a set.
+        return pack(json.loads(json.dumps(flatten(value)), object_hook=untag))

@@ -37,6 +37,12 @@ VALUES = [
     ("\ufeffx = '''a\r\nb'''\r\nx", "a\nb"),
     ("    x = 3\n    x", 3),
     ("__name__", "__main__"),
+    (
+        "q = 2\nexec('w = 3')\nreturn '{q}{w}'.format(**locals()), [n for n in dir() if n == 'q']",
+        ("23", ["q"]),
+    ),
+    ("import asyncio as a\nawait a.sleep(0)\na.get_event_loop().run_until_complete(tools.after(0))", 0),
+    ("import asyncio as a\nawait a.sleep(0)\na.new_event_loop().run_until_complete(tools.after(0))", 0),
     ("import sys\nsys.exit(0)", None),
     ("await tools.save('a', 2), await tools.save(times=1, item='b')", (2, 3)),
     ("hasattr(tools, 'nope'), hasattr(tools, 'save')", (False, True)),
@@ -48,12 +54,14 @@ VALUES = [
     ("import asyncio\nasyncio.get_event_loop().run_until_complete(tools.after(0))", 0),
     ("import asyncio\n[await f for f in asyncio.as_completed([tools.after(0.2), tools.after(0)])]", [0, 0.2]),
     (
-        "import asyncio\ntry: await asyncio.wait_for(tools.after(30), 0.02)\nexcept TimeoutError: return 'late'",
+        "import asyncio\ntry: await asyncio.wait_for(tools.after(30), 0.02)\n"
+        "except TimeoutError: return 'late'",
         "late",
     ),
     ("import asyncio\nasync with asyncio.TaskGroup() as g: t = g.create_task(tools.after(0))\nt.result()", 0),
     (
-        "import asyncio\nt = asyncio.create_task(tools.after(0))\nwhile not t.done(): await asyncio.sleep(0)\n1",
+        "import asyncio\nt = asyncio.create_task(tools.after(0))\n"
+        "while not t.done(): await asyncio.sleep(0)\n1",
         1,
     ),
 ]
@@ -106,6 +114,7 @@ def test_syntax_errors(box):
         ("tools.save('a')['n']", "`await` is missing"),
         ("async def main(): await tools.save('a')\nmain()", "main() was never awaited"),
         ("save('a')", "await tools.save("),
+        ("tools = [1]\ntools.save('a')", "del tools"),
         ("import asyncio; await asyncio.Event().wait()", "Deadlock"),
     ],
 )
@@ -118,8 +127,46 @@ def test_mistakes_say_how_to_mend_them(box, code, advice):
 def test_a_task_that_nobody_awaits_still_has_its_effect(box):
     assert box.run("import asyncio\nasync def m(): asyncio.create_task(tools.save('a'))\nasyncio.run(m())").ok
     assert saved == ["a"]
-    late = "async def late():\n await asyncio.sleep(5)\n await tools.save('b')\nasyncio.create_task(late())\nawait m()"
+    late = "async def late():\n await asyncio.sleep(5)\n await tools.save('b')\n"
+    late += "asyncio.create_task(late())\nawait m()"
     assert "nothing awaited them: late" in box.run(late).stderr
+
+
+def test_a_gather_with_no_await_still_has_its_effects(box):
+    result = box.run("import asyncio\nasyncio.gather(tools.save('a'), tools.save('b'))\nprint('done')")
+    assert (result.error, result.stderr, sorted(saved)) == (None, "", ["a", "b"])
+
+
+def test_a_failed_call_that_nothing_awaits_is_reported(box):
+    start = "import asyncio\ntask = asyncio.create_task(tools.save())\nawait asyncio.sleep(0.05)\n"
+    assert "item is missing" in box.run(start).stderr
+    assert box.run(start + "try: await task\nexcept ToolError: pass").stderr == ""
+
+
+def test_a_runs_stream_settings_end_with_it(box):
+    code = "import sys\nsys.stdout.reconfigure(encoding='ascii', write_through=False)\nprint('a')"
+    assert (box.run(code).stdout, box.run("print('é')").stdout) == ("a\n", "é\n")
+
+
+@pytest.mark.parametrize("code", ["bytearray(10**10)", "[0] * 10**10", "'x' * (4 << 30)", "'xyz' * 10**9"])
+def test_asking_for_more_than_32_bits_hold_is_a_memory_error(code):
+    with ptc.Sandbox() as box:
+        box.run("x = 1")
+        assert (box.run(f"x = 2\n{code}").error.kind, box.run("x").value) == ("memory", 1)
+
+
+def test_os_exit():
+    with ptc.Sandbox() as box:
+        assert box.run("import os\nx = 1\nos._exit(0)\nx = 2").ok
+        error = box.run("x = 3\ntry: os._exit(3)\nfinally: print('no')").error
+        assert (error.kind, error.exit_code, box.run("x").value) == ("crash", 3, 1)
+
+
+def test_the_summary_of_effects_names_files(workspace):
+    code = "import os\nfor i in range(30): open(f'{i}.txt', 'w').write('x')\nos.rename('0.txt', 'z')\n1 / 0"
+    with ptc.Sandbox(workspace=workspace) as box:
+        effects = box.run(code).effects
+    assert "wrote 30 files: '0.txt', " in effects and "'29.txt'; moved '0.txt' to 'z'" in effects
 
 
 def test_the_model_is_told_of_effects_and_of_emptiness(box):

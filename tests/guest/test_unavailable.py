@@ -18,7 +18,6 @@ import ptc
         ("import unheard_of", "ModuleNotFoundError", "`packages`"),
         ("import os; os.fork()", "AttributeError", "use subprocess"),
         ("import signal; signal.alarm(1)", "AttributeError", "asyncio.timeout()"),
-        ("import os, time; os.environ['TZ'] = 'Asia/Tokyo'; time.tzset()", "OSError", "use zoneinfo"),
     ],
 )
 def test_what_is_missing_says_what_to_use(code, kind, advice):

@@ -6,6 +6,7 @@ import json
 import math
 from decimal import Decimal
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -116,6 +117,22 @@ def test_rich_objects_arrive_as_plain_data(box):
         "path": "a/b",
         "counts": {"a": 2, "b": 1},
     }
+
+
+def test_a_set_of_objects_that_become_dicts_is_a_list(box):
+    @dataclasses.dataclass(frozen=True)
+    class Point:
+        x: int
+
+    assert through(box, [{Point(1)}, SimpleNamespace(a=1)])[1] == [[{"x": 1}], {"a": 1}]
+    box.run("import dataclasses\nP = dataclasses.make_dataclass('P', ['x'], frozen=True)")
+    assert box.run("{P(1)}, {P(2): 3}").value == ({"P(x=1)"}, {"P(x=2)": 3})
+    assert box.run("{P(1)}").value == [{"x": 1}]
+    assert "keys must be plain" in box.run("await tools.take({P(1): 2})").error.message
+
+
+def test_only_the_part_of_a_value_that_cannot_cross_is_described(box):
+    assert box.run("[1, {'e': ValueError('x')}]").value == [1, {"e": "ValueError('x')"}]
 
 
 def test_what_cannot_cross_is_named(box):

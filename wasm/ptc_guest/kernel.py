@@ -37,8 +37,13 @@ class Kernel:
         return self._serve(setup, self.main)
 
     def _rehearse(self) -> None:
-        """Go through the motions of a run. Once scripts have left state behind, only those that keep off it."""
-        setup = {"code": "x = [1, 'a']\nlen(x) + 1", "filename": "<rehearsal>", "cwd": None, "tools": {}}
+        """Go through the motions of a run; once scripts have left state, only those that keep off it."""
+        setup: dict[str, Any] = {
+            "code": "x = [1, 'a']\nlen(x) + 1",
+            "filename": "<rehearsal>",
+            "cwd": None,
+            "tools": {},
+        }
         if self._is_unused:
             setup |= {
                 "code": f"import asyncio\nawait asyncio.sleep(0)\n{setup['code']}",

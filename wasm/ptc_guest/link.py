@@ -5,12 +5,12 @@ import json
 import json.encoder
 import pickle
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NoReturn, Protocol
 
 from ptc_guest import clock, frames
 from ptc_guest.frames import HEADER, LENGTH, RESULT
-from ptc_guest.values import Blobs, flatten
+from ptc_guest.values import Blobs, flatten, with_descriptions
 
 _INBOX_BYTES = 65_536
 _FULL_OUTBOX = 16 << 20
@@ -173,17 +173,19 @@ def send_output(kind: int, data: bytes) -> None:
 def send_outcome(value: Any, has_value: bool, error: dict[str, Any] | None) -> None:
     try:
         flat = flatten(value, _blobs)
-    except (TypeError, ValueError, RecursionError):
+    except MemoryError:
+        raise
+    except Exception:
         flat = _described(value)
     outcome = {"value": flat, "has_value": has_value, "error": error, "clock": clock.take_readings()}
     _transfer(_frame(frames.DONE, "".join(_chunks(outcome, 0))), _inbox, 0, 0)
 
 
-def _described(value: Any) -> str:
-    try:
-        return repr(value)
-    except Exception:
-        return object.__repr__(value)
+def _described(value: Any) -> Any:
+    for describe in (with_descriptions, repr):
+        with suppress(Exception):
+            return flatten(describe(value), _blobs)
+    return object.__repr__(value)
 
 
 def _frame(kind: int, text: str) -> bytes:

@@ -6,13 +6,16 @@ import time
 from asyncio import events, tasks
 from collections.abc import Callable, Coroutine
 from typing import Any
+from weakref import WeakSet
 
 from ptc_guest import frames, link
 
 _BUSY_ITERATIONS_A_TURN = 32
 
 when_idle: list[Callable[[], bool]] = []
+before_sleep: list[Callable[[], None]] = []
 calls_with_effects: set[asyncio.Future[Any]] = set()
+_tasks_with_failed_calls: WeakSet[Any] = WeakSet()
 
 _asyncio_run = asyncio.run
 
@@ -51,7 +54,7 @@ class Loop(asyncio.BaseEventLoop):
     def _write_to_self(self) -> None:
         pass
 
-    def add_signal_handler(self, sig: int, callback: Any, *args: Any) -> None:
+    def add_signal_handler(self, sig: int, callback: Any, *args: Any) -> None:  # type: ignore[override]
         """No signal ever reaches a script."""
 
     def remove_signal_handler(self, sig: int) -> bool:
@@ -60,6 +63,16 @@ class Loop(asyncio.BaseEventLoop):
     async def shutdown_default_executor(self, timeout: float | None = None) -> None:
         if executor := self._default_executor:  # type: ignore[attr-defined]
             executor.shutdown(wait=True)
+
+    def run_until_complete(self, future: Any) -> Any:
+        """As with `asyncio.run`, a top-level `await` elsewhere in the script must not be in the way."""
+        outer = events._get_running_loop()
+        if outer is None or (outer is self and not asyncio.iscoroutine(future)):
+            return asyncio.BaseEventLoop.run_until_complete(self, future)
+        if outer is self:
+            return run(future)
+        with _SetAside(outer):
+            return asyncio.BaseEventLoop.run_until_complete(self, future)
 
     def has_nothing_else_to_do(self) -> bool:
         return not (self._ready or self._scheduled or link.waiting)
@@ -90,23 +103,46 @@ def run(main: Any, **options: Any) -> Any:
     outer = events._get_running_loop()
     if outer is None:
         return _asyncio_run(main, **options)
-    task = asyncio.current_task()
-    if task:
-        tasks._leave_task(outer, task)
-    events._set_running_loop(None)
-    try:
+    with _SetAside(outer):
         return _asyncio_run(main, **options)
-    finally:
-        asyncio.set_event_loop(outer)
-        events._set_running_loop(outer)
-        if task:
-            tasks._enter_task(outer, task)
+
+
+class _SetAside:
+    def __init__(self, running: asyncio.AbstractEventLoop) -> None:
+        self._loop = running
+        self._task = asyncio.current_task()
+
+    def __enter__(self) -> None:
+        if self._task:
+            tasks._leave_task(self._loop, self._task)
+        events._set_running_loop(None)
+
+    def __exit__(self, *_: object) -> None:
+        asyncio.set_event_loop(self._loop)
+        events._set_running_loop(self._loop)
+        if self._task:
+            tasks._enter_task(self._loop, self._task)
+
+
+def note_failure() -> None:
+    if task := asyncio.current_task():
+        _tasks_with_failed_calls.add(task)
+
+
+def _report_unseen_failures() -> None:
+    """asyncio would wait until the task is collected, which a variable prevents."""
+    unseen = [task for task in _tasks_with_failed_calls if task._log_traceback]
+    _tasks_with_failed_calls.clear()
+    for problem in sorted({str(task.exception()) for task in unseen})[:5]:
+        sys.stderr.write(f"Warning: a task that nothing awaited has failed: {problem}\n")
 
 
 def sleep(seconds: float, /) -> None:
     if not seconds >= 0:
         raise ValueError("sleep length must be non-negative")
     if seconds:
+        for hook in before_sleep:
+            hook()
         link.take_turn(float(min(seconds, 1e9)), frames.SLEEP)
 
 
@@ -117,24 +153,34 @@ def install() -> None:
 
 
 _main_loop: Loop | None = None
+_setup: dict[str, Any] = {}
+_has_awaited = False
 
 
 def begin_run(setup: dict[str, Any]) -> None:
     """One loop serves all runs, since locks and queues in variables are tied to theirs."""
-    global _main_loop
+    global _main_loop, _setup, _has_awaited
+    _setup, _has_awaited = setup, False
     if _main_loop is None or _main_loop.is_closed():
         _main_loop = Loop()
     asyncio.set_event_loop(_main_loop)
 
 
 def run_script(script: Coroutine[Any, Any, Any]) -> Any:
+    global _has_awaited
     assert _main_loop
+    _has_awaited = True
     return _main_loop.run_until_complete(leaving_no_call_behind(script))
 
 
 def end_run() -> None:
-    if _main_loop and not _main_loop.is_closed() and (left := asyncio.all_tasks(_main_loop)):
-        for task in left:
-            task.cancel()
-        _main_loop.run_until_complete(asyncio.gather(*left, return_exceptions=True))
+    if _main_loop and not _main_loop.is_closed() and asyncio.all_tasks(_main_loop):
+        if not _has_awaited and not _setup.get("failed"):  # as after a `gather` with no `await` before it
+            run_script(asyncio.sleep(0))
+        if left := asyncio.all_tasks(_main_loop):
+            for task in left:
+                task.cancel()
+            _main_loop.run_until_complete(asyncio.gather(*left, return_exceptions=True))
     calls_with_effects.clear()
+    if _tasks_with_failed_calls:
+        _report_unseen_failures()

@@ -13,6 +13,7 @@ VALUE = "__value__"
 _BODY = "<module>"
 _FENCED = re.compile(r"\s*(`{3,}|~{3,})[\w+-]*[ \t]*\r?\n(.*?)(?:\s*\1)?\s*", re.DOTALL)
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 # A backend's checks and rewrites, applied to the tree as the author wrote it.
 rewrites: list[Callable[[ast.Module, str], ast.Module]] = []
@@ -83,7 +84,23 @@ class _ForFunction(ast.NodeTransformer):
         elif isinstance(node, ast.ImportFrom) and node.names[0].name == "*":
             statement = ast.parse(f"exec({ast.unparse(node)!r}, globals())").body[0]
             return ast.increment_lineno(statement, node.lineno - 1)
+        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and not node.keywords:
+            _use_globals(node, node.func.id)
+        elif isinstance(node, _COMPREHENSIONS):  # Only its first iterable is in this scope.
+            node.generators[0].iter = self.visit(node.generators[0].iter)
+            return node
         return node if isinstance(node, _SCOPES) else self.generic_visit(node)
+
+
+def _use_globals(call: ast.Call, name: str) -> None:
+    """At the top level these see the script's variables, which in its function are no locals."""
+    found = ast.copy_location(ast.Call(ast.Name("globals", ast.Load()), [], []), call)
+    if name in ("locals", "vars") and not call.args:
+        call.func = found.func
+    elif name == "dir" and not call.args:
+        call.func, call.args = ast.Name("sorted", ast.Load()), [found]
+    elif name == "exec" and len(call.args) == 1 and not isinstance(call.args[0], ast.Starred):
+        call.args.append(found)
 
 
 def _top_level(node: ast.AST) -> Iterator[ast.AST]:

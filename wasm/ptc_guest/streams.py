@@ -42,8 +42,10 @@ _stdout = _stderr = _text(frames.STDOUT, "<stdout>", 1, "strict")
 
 def print(*values: Any, sep: Any = None, end: Any = None, file: Any = None, flush: bool = False) -> None:
     """Print the values to a stream, or to sys.stdout by default."""
-    if file is None and sys.stdout is _stdout and sep is None and end is None:
-        _stdout.write(" ".join(map(str, values)) + "\n")  # one frame instead of two a value
+    stream = sys.stdout if file is None else file
+    sep, end = " " if sep is None else sep, "\n" if end is None else end
+    if (stream is _stdout or stream is _stderr) and type(sep) is str and type(end) is str:
+        stream.write(sep.join(map(str, values)) + end)  # one frame instead of two a value
     else:
         _print(*values, sep=sep, end=end, file=file, flush=flush)
 
@@ -57,6 +59,9 @@ def begin_run(setup: dict[str, Any]) -> None:
     if _stdout is _stderr or _stdout.buffer is None or _stderr.buffer is None:
         _stdout = _text(frames.STDOUT, "<stdout>", 1, "surrogateescape")
         _stderr = _text(frames.STDERR, "<stderr>", 2, "backslashreplace")
+    for stream, errors in ((_stdout, "surrogateescape"), (_stderr, "backslashreplace")):
+        if (stream.encoding, stream.errors, stream.write_through) != ("utf-8", errors, True):
+            stream.reconfigure(encoding="utf-8", errors=errors, write_through=True)
     stdin = io.TextIOWrapper(io.BytesIO(setup.get("stdin", b"")), "utf-8")
     vars(sys).update(stdout=_stdout, __stdout__=_stdout, stderr=_stderr, __stderr__=_stderr)
     vars(sys).update(stdin=stdin, __stdin__=stdin)
@@ -64,10 +69,8 @@ def begin_run(setup: dict[str, Any]) -> None:
 
 def end_run() -> None:
     for stream in (sys.stdout, sys.stderr):
-        if (
-            stream is not _stdout
-            and stream is not _stderr
-            and isinstance(stream, io.IOBase)
-            and not stream.closed
-        ):
+        if stream is _stdout or stream is _stderr:
+            if not stream.write_through:
+                stream.flush()
+        elif isinstance(stream, io.IOBase) and not stream.closed:
             stream.flush()

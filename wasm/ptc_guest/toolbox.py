@@ -8,7 +8,7 @@ from typing import Any
 
 from ptc_guest import link
 from ptc_guest.link import ToolError
-from ptc_guest.loop import calls_with_effects
+from ptc_guest.loop import calls_with_effects, note_failure
 
 _unstarted: dict[int, tuple[Any, str, int]] = {}
 _numbers = count()
@@ -24,7 +24,11 @@ async def _call(number: int, name: str, read_only: bool, positional: Any, named:
     _unstarted.pop(number, None)
     loop: Any = events.get_running_loop()
     if loop.has_nothing_else_to_do():
-        return link.call_with(name, positional, named)
+        try:
+            return link.call_with(name, positional, named)
+        except ToolError:
+            note_failure()
+            raise
     future: Future[Any] = Future(loop=loop)
 
     def settle(ok: bool, value: Any) -> None:
@@ -38,6 +42,9 @@ async def _call(number: int, name: str, read_only: bool, positional: Any, named:
         return await future
     except CancelledError:
         link.cancel(ticket)
+        raise
+    except ToolError:
+        note_failure()
         raise
     finally:
         calls_with_effects.discard(future)

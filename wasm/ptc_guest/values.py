@@ -7,10 +7,12 @@ import base64
 import dataclasses
 import datetime as dt
 import os
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections import UserString
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
+from types import SimpleNamespace
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -86,6 +88,12 @@ def simplify(value: Any) -> Any:
         raise TypeError(f"the class {value.__name__} can't cross the sandbox boundary")
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if names := getattr(type(value), "__struct_fields__", None):  # msgspec
+        return {name: getattr(value, name) for name in names}
+    if fields := getattr(type(value), "__attrs_attrs__", None):
+        return {field.name: getattr(value, field.name) for field in fields}
+    if isinstance(value, SimpleNamespace):
+        return dict(vars(value))
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, str):
@@ -98,17 +106,60 @@ def simplify(value: Any) -> Any:
     for kind, (_, take_apart, build) in SCALARS.items():
         if isinstance(value, kind):
             return kind(value) if kind in (int, float) else build(*take_apart(value))  # type: ignore[call-overload, arg-type]
-    for family, plain in ((Mapping, dict), (tuple, tuple), (set | frozenset, set), (Set, list)):
+    if isinstance(value, UserString):
+        return str(value)
+    for family, plain in ((Mapping, dict), (tuple, tuple), (frozenset, frozenset), (set, set), (Set, list)):
         if isinstance(value, family):
             return plain(value)
     if isinstance(value, Iterable) and hasattr(value, "__len__") and not hasattr(value, "columns"):
         return list(value)
-    if type(value).__module__.startswith(("pydantic.networks", "pydantic_core", "ipaddress")):
+    if type(value).__module__.startswith(
+        ("pydantic.networks", "pydantic.types", "pydantic_core", "ipaddress")
+    ):
         return str(value)
+    if isinstance(value, Iterator):
+        raise TypeError(f"a {type(value).__name__} can't cross the sandbox boundary; put list() around it")
     raise TypeError(
         f"a {type(value).__name__} can't cross the sandbox boundary; "
         "use plain data such as str, bytes, numbers, dates, lists and dicts"
     )
+
+
+def stays_hashable(value: Any) -> bool:
+    """Whether it can still be a key once it is plain. A frozen dataclass, which becomes a dict, can't."""
+    kind = type(value)
+    if kind is str or kind in SCALARS or kind is bool or value is None:
+        return True
+    if isinstance(value, tuple | frozenset):
+        return all(map(stays_hashable, value))
+    plain = simplify(value)
+    return not isinstance(plain, dict | list | set) and stays_hashable(plain)
+
+
+def with_descriptions(value: Any, above: tuple[int, ...] = ()) -> Any:
+    """The value with a `repr` in place of each part that can't cross. Raises ValueError for a cycle."""
+    if id(value) in above or len(above) > MAX_DEPTH // 4:
+        raise ValueError("the value is nested too deeply, or contains itself")
+    kind, above = type(value), (*above, id(value))
+    try:
+        if kind is str or kind in SCALARS or kind is bool or value is None:
+            return value
+        if kind is dict:
+            return {_as_key(key): with_descriptions(item, above) for key, item in value.items()}
+        if kind in (list, tuple):
+            return kind(with_descriptions(item, above) for item in value)
+        if kind in (set, frozenset):
+            return kind(map(_as_key, value))
+        return with_descriptions(simplify(value), above)
+    except TypeError:
+        return repr(value)
+
+
+def _as_key(value: Any) -> Any:
+    try:
+        return value if stays_hashable(value) else repr(value)
+    except TypeError:
+        return repr(value)
 
 
 def flatten(value: Any, blobs: Blobs | None = None, depth: int = 4) -> Any:
@@ -128,10 +179,12 @@ def flatten(value: Any, blobs: Blobs | None = None, depth: int = 4) -> Any:
     if kind is dict:
         for key in value:
             if type(key) is not str or key == "$":
+                if not all(map(stays_hashable, value)):
+                    raise TypeError("a dict's keys must be plain data, such as str, numbers or tuples")
                 pairs = [flatten(part, blobs, depth + 2) for pair in value.items() for part in pair]
                 return {"$": ["dict", *pairs]}
         return {key: flatten(item, blobs, depth + 1) for key, item in value.items()}
-    if kind is list:
+    if kind is list or ((kind is set or kind is frozenset) and not all(map(stays_hashable, value))):
         return [flatten(item, blobs, depth + 1) for item in value]
     if kind is tuple or kind is set or kind is frozenset:
         return {"$": [kind.__name__, *[flatten(item, blobs, depth + 2) for item in value]]}

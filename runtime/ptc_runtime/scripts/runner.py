@@ -10,6 +10,7 @@ from ptc_runtime.errors import PtcError
 from ptc_runtime.resume import CannotResume
 from ptc_runtime.scripts.exchange import Exchange
 from ptc_runtime.scripts.result import Result
+from ptc_runtime.time_zone import local_zone
 from ptc_sandbox.execution import Execution, OutputSink
 from ptc_sandbox.interpreter import Interpreter
 from ptc_sandbox.messages import Done, ScriptError, Stopped
@@ -58,7 +59,9 @@ class ScriptRunner:
             await self.restore()
             if not await self._interpreter.ready():
                 self._has_variables = False
-                self._runtime.notify(f"The sandbox's processes were killed. {_LOST}")
+                self._runtime.notify(
+                    f"The sandbox's processes were killed, or left behind by a fork. {_LOST}"
+                )
             session = self._runtime.session
             run_id = next(session.ids) if run_id is None else run_id
             try:
@@ -118,6 +121,7 @@ class ScriptRunner:
             "filename": "<script>" if self.runs == 1 else f"<script {self.runs}>",
             "cwd": runtime.workspace.root,
             "tools": runtime.offer_to_scripts(),
+            "zone": local_zone(),
             "seed": os.urandom(32),
             "reseed": interpreter.is_new_process,
             "record_clock": recorder is not None,

@@ -23,6 +23,14 @@ def temp_folder(ctx: Context) -> str:
     return ctx.runtime.workspace.temp
 
 
+@_route("grouping", of="")
+def announce_grouping(ctx: Context, path: str) -> None:
+    ctx.runtime.notify(
+        f"Commits to {path} come too fast to save each, so they are saved in groups. If a run is killed, "
+        "as by a timeout, its latest commits may be missing. Use fewer, larger transactions."
+    )
+
+
 @_route("read", of="read")
 def read_range(ctx: Context, path: str, offset: int, size: int) -> bytes:
     if offset < 0 or not 0 <= size <= MAX_READ:

@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 import sqlite3
+import threading
 
 import pytest
 
@@ -45,13 +46,24 @@ def test_a_commit_outlasts_a_timeout(host, workspace):
     assert stored(workspace / "data.db") == [1, 2]
 
 
+@pytest.mark.parametrize(("padding", "ending"), [(0, "while True: pass"), (9_000_000, "time.sleep(60)")])
+def test_the_last_of_many_commits_outlasts_a_killed_run(host, workspace, padding, ending):
+    host.execute("CREATE TABLE padding AS SELECT zeroblob(?)", (padding,))
+    commits = "for x in range(2, 400):\n with db: db.execute('INSERT INTO t VALUES (?)', (x,))\n"
+    with ptc.Sandbox(workspace=workspace) as box:
+        stop = threading.Timer(1, box.cancel)
+        code = f"{CONNECT}{commits}import time; print('done')\n{ending}"
+        assert box.run(code, on_output=lambda *_: stop.start()).error.kind == "cancelled"
+    assert stored(workspace / "data.db") == list(range(1, 400))
+
+
 def test_many_commits_to_a_large_database_are_saved_together(host, run, workspace):
     host.execute("CREATE TABLE padding AS SELECT zeroblob(20000000)")
     result = run(
         CONNECT + "for x in range(2, 500):\n with db: db.execute('INSERT INTO t VALUES (?)', (x,))\ndel db"
     )
     assert stored(workspace / "data.db") == list(range(1, 500))
-    assert len(result.calls) < 100
+    assert len(result.calls) < 200 and "saved in groups" in result.notices[0]
     assert [path.name for path in workspace.iterdir()] == ["data.db"]
 
 

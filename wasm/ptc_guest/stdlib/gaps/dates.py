@@ -1,6 +1,5 @@
 """Date formats as glibc has them. The guest's C library gives an empty string for those it doesn't know."""
 
-import os
 import re
 import time
 from typing import Any
@@ -39,10 +38,5 @@ def install() -> None:
         moment = moment or time.localtime()
         return _DIRECTIVE.sub(lambda directive: expand(directive, moment), format)
 
-    vars(time).update(strftime=staticmethod(strftime), tzset=_tzset)
+    vars(time).update(strftime=staticmethod(strftime))
     vars(time).update(thread_time=time.process_time, thread_time_ns=time.process_time_ns)
-
-
-def _tzset() -> None:
-    if os.environ.get("TZ", "").removeprefix("Etc/") not in ("", "UTC", "UTC0", "GMT"):
-        raise OSError("a script's local time is always UTC; use zoneinfo.ZoneInfo for other time zones")

@@ -7,6 +7,7 @@ import signal
 import socket
 from typing import Any, NoReturn
 
+from ptc_guest import link
 from ptc_guest.stdlib.on_import import on_import
 
 _NAME = "sandbox"
@@ -27,6 +28,17 @@ def _no_terminal(fd: int = 1, /) -> NoReturn:
     raise OSError(errno.ENOTTY, os.strerror(errno.ENOTTY))
 
 
+def _exit(status: int) -> NoReturn:
+    if not status:
+        raise SystemExit
+    message = f"The script ended its interpreter with os._exit({status})."
+    link.send_outcome(
+        None, False, {"kind": "crash", "message": message, "traceback": "", "exit_code": status}
+    )
+    while True:  # until the host ends this worker
+        link.next_request()
+
+
 def _constant(value: object) -> Any:
     return staticmethod(lambda: value)
 
@@ -38,7 +50,7 @@ def install() -> None:
     for name in ("getuid", "geteuid", "getgid", "getegid"):
         vars(os).setdefault(name, _constant(_ID))
     vars(os).update(cpu_count=_constant(_CPUS), process_cpu_count=_constant(_CPUS))
-    vars(os).update(getlogin=_constant(_NAME), getppid=_constant(1))
+    vars(os).update(getlogin=_constant(_NAME), getppid=_constant(1), _exit=staticmethod(_exit))
     socket.gethostname = _constant(_NAME)
     on_import("getpass", lambda getpass: vars(getpass).update(getuser=_constant(_NAME)))
     # These would search the host's files and run its programs.

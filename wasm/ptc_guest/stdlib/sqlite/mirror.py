@@ -11,14 +11,15 @@ import zlib
 from sqlite3 import OperationalError
 from typing import Any
 
+from ptc_guest import link
 from ptc_guest.stdlib.files import gate
 from ptc_guest.stdlib.sqlite import journals
 
 EMPTY = "file:mirror?vfs=memdb"
-# A save writes the whole file. Once a run has spent this on them, commits have to earn the next one.
+# A save writes the whole file. Once a run has spent this on them, commits have to earn the next one,
+# which each does where the database is small.
 _BYTES_A_RUN = 64 << 20
-_BYTES_A_COMMIT = 16 << 10
-_LEAST_COST = 256 << 10
+_BYTES_A_COMMIT = 256 << 10
 _Base: Any = _sqlite3.Connection
 
 mirrors: weakref.WeakSet["Mirror"] = weakref.WeakSet()
@@ -70,6 +71,7 @@ class Mirror:
         self.writable = not read_only
         self._written = False
         self._credit = _BYTES_A_RUN
+        self._is_grouping = False
         self._uses_wal = False
         self._version: journals.Version = ()
         self._fingerprint = _fingerprint(b"")
@@ -95,19 +97,22 @@ class Mirror:
     def committed(self) -> None:
         self.locked = False
         if self._written:
-            self._credit += _BYTES_A_COMMIT
-            if self._credit < 0:
-                self.save_later()
-            else:
+            self._credit = min(self._credit + _BYTES_A_COMMIT, _BYTES_A_RUN)
+            if self._credit >= 0:
                 self.save()
-                self._credit -= max(self._fingerprint[0], _LEAST_COST)
+                self._credit -= self._fingerprint[0]
+                return
+            if not self._is_grouping:
+                self._is_grouping = True
+                link.call("fs.grouping", path=gate.shorten(self.path))
+            self.save_later()
 
     def save_later(self) -> None:
         self._unsaved_connection = self._connection()
         gate.unsaved[self] = None
 
     def end_run(self) -> None:
-        self._credit = _BYTES_A_RUN
+        self._credit, self._is_grouping = _BYTES_A_RUN, False
         self.save()
         self._written = self.locked
 

@@ -24,7 +24,7 @@ _WAITING_FUNCTIONS = {
     "logging.handlers": "QueueListener._monitor QueueListener.dequeue QueueListener.stop",
     "subprocess": "call check_call check_output getoutput getstatusoutput run",
     "sched": "scheduler.run",
-    "ptc_guest.loop": "run",
+    "ptc_guest.loop": "Loop.run_until_complete run",
     "ptc_guest.stdlib.processes.popen": "Popen.communicate Popen.wait",
     "ptc_guest.stdlib.processes.program": "Program.wait",
     "ptc_guest.stdlib.threads.pool": """AsyncResult.get AsyncResult.wait Pool.apply Pool.join
