@@ -6,6 +6,7 @@ import json
 from ptc.cli import options
 from ptc.cli.terminal import printable, say
 from ptc_runtime.config import resolve_settings
+from ptc_runtime.config.kept_rules import KeptRules
 from ptc_runtime.config.layers import Resolved
 from ptc_runtime.config.listing import rows
 from ptc_runtime.config.presets import project_files
@@ -51,9 +52,11 @@ def _show(resolved: Resolved, as_json: bool) -> None:
 def _change_trust(workspace: str, grant: bool) -> None:
     places = Places.of(workspace)
     sources = project_files(places)
-    if not sources:
+    if grant and KeptRules(workspace).clear():
+        print("Only the rules that the workspace's files have now apply.")
+    elif not sources:
         raise PtcError(f"{workspace} has no .ptc/settings.yml and no .ptc/presets")
-    trust = Trust(places)
+    trust = Trust(places, workspace)
     for source in sources:
         if not grant:
             trust.revoke(source.path)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import reprlib
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -90,10 +91,11 @@ class Checker:
             report.faults["schema"] = str(error).partition("\n")[0].partition(" Set `")[0]
             return report
         if tool.read_only or with_effects:
-            before = [scratch.snapshot(folder) for folder in self._watched]
+            before, began = [scratch.snapshot(folder) for folder in self._watched], time.monotonic()
             self._call_with_examples(tool, report)
+            took = time.monotonic() - began
             for folder, old in zip(self._watched, before, strict=True):
-                if tool.read_only and (changed := scratch.changes(old, scratch.snapshot(folder))):
+                if tool.read_only and (changed := scratch.changed_by_calls(folder, old, took)):
                     names = ", ".join(map(repr, changed[:5]))
                     report.faults["read_only"] = f"it is read_only, but changed the workspace: {names}"
         return report

@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import time
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -11,6 +12,7 @@ from ptc_runtime.errors import PtcError
 
 MOST_ENTRIES = 20_000
 MOST_COPIED_MB = 200
+_SHORTEST_WAIT, _LONGEST_WAIT = 0.3, 2.0
 _SKIPPED = (".git", ".venv", "venv", "node_modules", "__pycache__")
 _SAMPLES = {
     "notes.txt": "one two two\nthree\n",
@@ -44,7 +46,19 @@ def snapshot(folder: Path) -> Snapshot:
     }
 
 
-def changes(before: Snapshot, after: Snapshot) -> list[str]:
+def changed_by_calls(folder: Path, before: Snapshot, seconds: float) -> list[str]:
+    """Leaves out this command's own output, and what goes on changing for as long again with no call."""
+    after = snapshot(folder)
+    own_output = {os.fstat(descriptor).st_ino for descriptor in (1, 2)}
+    changed = [name for name in _changes(before, after) if after.get(name, (0,))[-1] not in own_output]
+    if changed:
+        time.sleep(min(max(seconds, _SHORTEST_WAIT), _LONGEST_WAIT))
+        by_others = set(_changes(after, snapshot(folder)))
+        changed = [name for name in changed if name not in by_others]
+    return changed
+
+
+def _changes(before: Snapshot, after: Snapshot) -> list[str]:
     return sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
 
 

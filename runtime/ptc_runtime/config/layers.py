@@ -1,6 +1,7 @@
 """Stacks presets, settings files, patches and flags, and remembers where each value came from."""
 
 import functools
+import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ import msgspec
 
 from ptc_runtime.config.documents import ConfigError, Document, Key
 from ptc_runtime.config.harmless import harmless_part
+from ptc_runtime.config.kept_rules import RULES, KeptRules
 from ptc_runtime.config.presets import is_path, is_shipped, preset_chain
 from ptc_runtime.config.schema import Entry, dotted, entries_of
 from ptc_runtime.config.sources import Level, Places, Source, yaml_files
@@ -19,7 +21,7 @@ from ptc_runtime.settings import Settings
 PathLike = str | os.PathLike[str]
 _DEFAULTS = Settings()
 # Replacing these would silently drop a lower layer's deny rules and guarding hooks.
-_ALWAYS_ADDED = {("permissions", "rules"), ("plugins",)}
+_ALWAYS_ADDED = {RULES, ("plugins",)}
 _DESTINATION = {("model", "provider"), ("model", "base_url")}
 
 
@@ -51,7 +53,7 @@ def resolve_settings(
     flags: Mapping[str, Any] | None = None,
 ) -> Resolved:
     places = Places.of(workspace)
-    trust = Trust(places)
+    trust = Trust(places, workspace)
     files = places.settings_files()
     patch_files = [places.read(Path(patch).expanduser().absolute(), Level.NAMED) for patch in patches]
     given = _given(flags or {}) | ({"preset": os.fspath(preset)} if preset else {})
@@ -66,6 +68,12 @@ def resolve_settings(
         if not trust.covers(source):
             entries = _without_harm(entries, source, stack, places, trust)
         stack.add(entries, by_user=source.level is Level.USER)
+    if workspace is not None:
+        kept = KeptRules(workspace)
+        if rules := kept.missing_from({"settings": files, f"preset {asked.value if asked else ''}": chain}):
+            stack.add([Entry(RULES, rules, "kept from the workspace's earlier files")])
+            gone = f"rules were taken out of its .ptc files, and still hold: {json.dumps(rules)}"
+            trust.warn(f"{kept.workspace}: {gone}")
     stack.add([*flag_entries, choice._replace(value=chain[-1].path.stem)])
     return Resolved(stack.settings(), stack.origins, trust.warnings)
 
@@ -132,7 +140,6 @@ def _without_harm(
         names = ", ".join("allow rules" if name == "permissions.rules" else repr(name) for name in ignored)
         trust.warn(f"{source.path} is not trusted, so these are ignored: {names}")
     elif trust.has_changed(source):
-        # What was taken out of it may have been a deny rule.
         trust.warn(f"{source.path} has changed since it was trusted")
     return [part for part in parts if part]
 

@@ -18,14 +18,15 @@ _SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".jar")
 class Trust:
     """One record for each file, under ptc's home, which no tool can write to."""
 
-    def __init__(self, places: Places) -> None:
+    def __init__(self, places: Places, workspace: str | os.PathLike[str] | None) -> None:
         self.warnings: list[str] = []
         self._places = places
+        self._workspace = places.workspace or workspace
         self._doubted: set[Path] = set()
 
     @property
     def advice(self) -> str:
-        workspace = shlex.quote(str(self._places.workspace))
+        workspace = shlex.quote(str(self._workspace))
         return f"read the file, then run: ptc config trust --workspace {workspace}"
 
     def warn(self, text: str) -> None:

@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 
@@ -136,11 +137,33 @@ def test_trust_belongs_to_one_workspace_and_can_be_withdrawn(workspace, project,
     assert mode(workspace) == "workspace-write"
 
 
-def test_removing_a_trusted_deny_rule_is_reported(workspace, project):
-    (project / "settings.yml").write_text("permissions: {rules: [{action: deny}]}")
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda project: (project / "settings.yml").write_text("preset: safe"),
+        lambda project: (project / "settings.yml").write_text(
+            "permissions: {rules: [{action: deny, tool: a}]}"
+        ),
+        lambda project: (project / "presets/safe.yml").write_text("extends: ptc"),
+        shutil.rmtree,
+    ],
+)
+def test_a_rule_that_is_edited_out_holds_until_the_user_agrees(workspace, project, edit):
+    def denied():
+        settings, _, warnings = resolve_settings(None, workspace)
+        return sorted(rule.tool for rule in settings.permissions.rules), "".join(warnings)
+
+    (project / "settings.yml").write_text("preset: safe\npermissions: {rules: [{action: deny, tool: a}]}")
+    (project / "presets/safe.yml").write_text("extends: ptc\npermissions: {rules: [{action: ask, tool: b}]}")
+    assert denied() == (["a", "b"], "")
+    assert [rule.tool for rule in load_settings("ptc", workspace).permissions.rules] == ["a"]
+    edit(project)
+    for _ in range(2):
+        tools, warning = denied()
+        assert tools == ["a", "b"] and f"ptc config trust --workspace {workspace}" in warning
     trust(workspace)
-    (project / "settings.yml").write_text("")
-    assert "has changed since it was trusted" in resolve_settings(None, workspace).warnings[0]
+    tools, warning = denied()
+    assert len(tools) < 2 and not warning
 
 
 def test_a_pipe_in_the_workspace_does_not_hang_start_up(workspace, project):
