@@ -15,6 +15,10 @@ class UnusableFile(PtcError):
     """Its message is the reason alone, to be shown beside the path."""
 
 
+class LeavesProject(UnusableFile):
+    pass
+
+
 def folders_down(top: str, bottom: str) -> list[str]:
     """`top`, then each folder on the way down to `bottom`."""
     folders = [bottom]
@@ -34,7 +38,7 @@ class Project:
         """The real path. Anyone may have put a link in the project, so a way that uses one must end there."""
         real = os.path.realpath(path)
         if real != path and not self._holds(real) and self._uses_project_link(path):
-            raise UnusableFile("it is a link that leads out of the project")
+            raise LeavesProject("it is a link that leads out of the project")
         return real
 
     def read_text(self, path: str) -> str:

@@ -2,13 +2,13 @@
 
 import argparse
 import json
+import os
 from contextlib import closing
 from typing import Any
 
 from ptc.cli.options import add_settings, settings_from
 from ptc.cli.terminal import printable, say
 from ptc_runtime.errors import PtcError
-from ptc_runtime.files.access import checked_root
 from ptc_runtime.skills.catalogue import shortened
 from ptc_runtime.skills.library import Library, Listing, describe
 from ptc_runtime.skills.roots import Skill
@@ -26,7 +26,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    workspace = checked_root(args.workspace)
+    workspace = os.path.expanduser(args.workspace)
+    if not os.path.isdir(workspace):
+        raise PtcError(f"The workspace {workspace} is not a folder.")
     with closing(Library(workspace, settings_from(args))) as library:
         if args.action == "list":
             _list(library.scan(), args.json)

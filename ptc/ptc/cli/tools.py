@@ -56,14 +56,27 @@ def run(args: argparse.Namespace) -> int:
 
 
 @contextmanager
-def opened(settings: Settings, workspace: str | Path, *supplied: Any, **more: Any) -> Iterator[Sandbox]:
-
+def opened(
+    settings: Settings, workspace: str | Path | None, *supplied: Any, **more: Any
+) -> Iterator[Sandbox]:
     from ptc.sandbox import Sandbox
     from ptc_runtime.background import wait_for
 
     with Sandbox(supplied, workspace, settings=settings, **more) as box:
         wait_for(box.runtime.open())
         yield box
+
+
+def _to_look_at(workspace: str) -> str | None:
+    """Listing calls nothing, so it also works in a folder that can't be a workspace, such as the home."""
+    from ptc_runtime.files.access import checked_root
+
+    try:
+        return checked_root(workspace)
+    except PtcError:
+        if Path(workspace).expanduser().is_dir():
+            return None
+        raise
 
 
 def named_tools(box: Sandbox, names: list[str]) -> list[Tool]:
@@ -86,7 +99,7 @@ def _list(args: argparse.Namespace) -> int:
     from ptc.toolkit.inventory import inventory
 
     settings = options.settings_from(args)
-    with opened(settings, args.workspace) as box:
+    with opened(settings, _to_look_at(args.workspace)) as box:
         entries, failures = inventory(box.runtime)
     rows = [
         {"name": tool.name, "plugin": plugin, "in_preset": in_preset, "read_only": tool.read_only}
@@ -101,6 +114,8 @@ def _list(args: argparse.Namespace) -> int:
         print(_table(cells), file=args.out)
         if not all(entry.in_preset for entry in entries):
             say("To mount a tool, add it to a preset's `tools`, or pass --tools PLUGIN.")
+    if "web_search" in settings.tools and not settings.web.searxng_url:
+        say("web_search is offered once web.searxng_url is set.")
     for failure in failures.values():
         say(f"ptc: {failure}")
     return 0
@@ -120,7 +135,7 @@ def _stubs(args: argparse.Namespace) -> int:
     from ptc.toolkit.inventory import with_named
     from ptc_runtime.stubs import STUB_HEADER, stubs
 
-    with opened(with_named(options.settings_from(args), args.names), args.workspace) as box:
+    with opened(with_named(options.settings_from(args), args.names), _to_look_at(args.workspace)) as box:
         mounted = box.runtime.tools
         text = stubs(named_tools(box, args.names) if args.names else mounted.values(), among=mounted)
     print(STUB_HEADER + text, file=args.out)
@@ -128,7 +143,6 @@ def _stubs(args: argparse.Namespace) -> int:
 
 
 def _call(args: argparse.Namespace) -> int:
-
     from pydantic_core import to_json
 
     from ptc.cli.console import Console

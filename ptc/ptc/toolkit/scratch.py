@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from ptc_runtime.errors import PtcError
+from ptc_runtime.files.access import own_folders
 
 MOST_ENTRIES = 20_000
 MOST_COPIED_MB = 200
@@ -65,7 +66,8 @@ def _changes(before: Snapshot, after: Snapshot) -> list[str]:
 def _entries(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
     def walk() -> Iterator[tuple[str, os.stat_result]]:
         for parent, folders, files, descriptor in os.fwalk(folder):
-            folders[:] = sorted(name for name in folders if name not in _SKIPPED)
+            own = [os.path.basename(path) for path in own_folders() if os.path.dirname(path) == parent]
+            folders[:] = sorted(name for name in folders if name not in (*_SKIPPED, *own))
             for name in [*folders, *sorted(files)]:
                 try:
                     status = os.lstat(name, dir_fd=descriptor)

@@ -36,8 +36,9 @@ class Compactor:
 
     def calibrate(self, usage: Usage) -> None:
         """Learn the size of a token from the server's count of the request that was just answered."""
-        if not usage.estimated and usage.input_tokens:
-            self._bytes_a_token = min(max(self._size() / usage.input_tokens, 1.5), 6)
+        # Some servers leave cached tokens out of the count, which would make the window seem larger.
+        if not usage.estimated and usage.input_tokens and (ratio := self._size() / usage.input_tokens) <= 6:
+            self._bytes_a_token = max(ratio, 1.5)
 
     async def make_room(self, overflowed: bool = False) -> None:
         """`overflowed` means that the server refused the conversation, whatever the settings say."""

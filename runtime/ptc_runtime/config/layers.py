@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ptc_runtime.config.documents import ConfigError, Document, Key
+from ptc_runtime.config.documents import ConfigError, Document, Key, suggestion
 from ptc_runtime.config.harmless import harmless_part
 from ptc_runtime.config.kept_rules import RULES, KeptRules
 from ptc_runtime.config.presets import is_path, is_shipped, preset_chain
@@ -75,7 +75,14 @@ def resolve_settings(
             gone = f"rules were taken out of its .ptc files, and still hold: {json.dumps(rules)}"
             trust.warn(f"{kept.workspace}: {gone}")
     stack.add([*flag_entries, choice._replace(value=chain[-1].path.stem)])
-    return Resolved(stack.settings(), stack.origins, trust.warnings)
+    settings = stack.settings()
+    if provider := settings.model.provider:
+        from ptc_runtime.models.endpoint import SHIPPED_PROVIDERS
+
+        if provider not in (known := {*SHIPPED_PROVIDERS, *settings.providers}):
+            where = stack.origins["model", "provider"][0]
+            raise ConfigError(f"{where}: no provider is named {provider!r}; {suggestion(provider, known)}")
+    return Resolved(settings, stack.origins, trust.warnings)
 
 
 def _given(flags: Mapping[str, Any]) -> dict[str, Any]:

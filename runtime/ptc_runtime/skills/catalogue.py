@@ -1,11 +1,12 @@
 """The list of summaries that tells a model which skills there are."""
 
+from bisect import bisect_left
 from typing import NamedTuple
 
 from ptc_runtime.skills.front_matter import Summary
 from ptc_runtime.skills.roots import Skill
 
-_SUMMARY_LENGTHS = (1500, 500, 300, 200, 120, 60, 0)
+_SUMMARY_LENGTHS = (1500, 1000, *range(700, 50, -10), 0)
 _HEADING = "Skills (replacing any earlier list). When one fits the task, load it first with the skill tool.\n"
 
 
@@ -20,10 +21,12 @@ class Catalogue(NamedTuple):
 def build_catalogue(skills: list[Skill], max_bytes: int, searchable: int | None = None) -> Catalogue:
     """Summaries shrink before any skill is left out, and the lowest in rank go first."""
     room = max_bytes - len(_HEADING) - len(_footer(len(skills), searchable))
-    for length in _SUMMARY_LENGTHS:
-        lines = _fitting(skills, length, room)
-        if len(lines) == len(skills):
-            break
+
+    def all_fit(length: int) -> bool:
+        return len(_fitting(skills, length, room)) == len(skills)
+
+    length = _SUMMARY_LENGTHS[bisect_left(_SUMMARY_LENGTHS[:-1], True, key=all_fit)]
+    lines = _fitting(skills, length, room)
     omitted = skills[len(lines) :]
     text = _HEADING + "".join(sorted(lines)) + _footer(len(omitted), searchable)
     return Catalogue(text.rstrip(), omitted, None if length == _SUMMARY_LENGTHS[0] else length)

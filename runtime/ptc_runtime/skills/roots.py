@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from ptc_runtime.cache import CachedRecord
-from ptc_runtime.project import Project, UnusableFile, unreadable
+from ptc_runtime.project import LeavesProject, Project, UnusableFile, unreadable
 from ptc_runtime.skills.front_matter import Summary, parse_skill
 from ptc_sandbox.folders import home_folder
 
@@ -147,4 +147,6 @@ class Root:
 
 
 def _reason(error: OSError | UnusableFile) -> str:
+    if isinstance(error, LeavesProject):
+        return f"{error}; link it from {home_folder() / 'skills'} instead, or use skills.folders"
     return unreadable(error) if isinstance(error, OSError) else str(error)

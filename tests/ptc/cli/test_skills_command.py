@@ -37,3 +37,13 @@ def test_search_uses_keywords_in_catalog_mode(skills):
     assert (found["name"], found["description"], found["method"]) == ("lint", "Check the style", "keyword")
     assert skills("search", "zebra", "--json")[:2] == (0, "[]\n")
     assert skills("search", " ")[0] == 1
+
+
+def test_listing_works_in_the_folder_that_holds_ptcs_home(tmp_path, monkeypatch, capsys):
+    (tmp_path / ".ptc/skills").mkdir(parents=True)
+    (tmp_path / ".ptc/skills/mine.md").write_text("---\ndescription: Mine.\n---\n")
+    monkeypatch.setenv("PTC_HOME", str(tmp_path / ".ptc"))
+    monkeypatch.chdir(tmp_path)
+    assert main(["skills", "list"]) == main(["tools", "list"]) == main(["tools", "stubs", "read"]) == 0
+    shown = capsys.readouterr()
+    assert "Mine." in shown.out and "async def read(" in shown.out and "web.searxng_url" in shown.err

@@ -8,6 +8,7 @@ import ptc
 from ptc_runtime.agent.conversation import requests
 from ptc_runtime.config import load_settings
 from ptc_runtime.models import ContextOverflow
+from ptc_runtime.models.base import Reply, Usage
 from ptc_runtime.models.scripted import ScriptedModel, call
 from ptc_runtime.models.wire import encode
 from ptc_runtime.sessions.log import read_events
@@ -274,3 +275,17 @@ def test_each_turn_has_its_own_rounds_for_a_goal(workspace):
     settings = load_settings("standard", workspace, flags={"budget": {"goal_rounds": 1}})
     with ptc.Agent(model=ScriptedModel(turn * 2), workspace=workspace, settings=settings) as agent:
         assert [agent.run("go").text, agent.run("again").text] == ["b", "b"]
+
+
+def test_a_count_that_leaves_out_cached_tokens_does_not_widen_the_window(workspace):
+    class Undercounting(ScriptedModel):
+        async def complete(self, *arguments):
+            reply = await super().complete(*arguments)
+            return Reply(reply.message, Usage(10, 0, 5), reply.finish_reason)
+
+    (workspace / "a").write_text("word " * 1000)
+    model = Undercounting([*[call("read", path="a")] * 14, "ok"])
+    settings = load_settings("standard", workspace, flags={"model": {"context_window": 16_000}})
+    with ptc.Agent(model=model, workspace=workspace, settings=settings) as agent:
+        agent.run("go")
+    assert max(len(encode(request._asdict())) for request in model.requests) / 3.5 < 16_000

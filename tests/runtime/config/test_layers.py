@@ -216,3 +216,9 @@ def test_an_mcp_config_is_read_unchanged(encoding, section, tmp_path):
 def test_a_bad_mcp_config_is_named(text, message, tmp_path):
     with pytest.raises(ConfigError, match=message):
         read_mcp_config(write(tmp_path / "mcp.json", text))
+
+
+def test_an_unknown_provider_is_named_with_its_line(ptc_home):
+    (ptc_home / "settings.yml").write_text("model:\n  provider: opnai")
+    with pytest.raises(ConfigError, match=r"settings\.yml:2: .*did you mean 'openai'"):
+        load_settings()

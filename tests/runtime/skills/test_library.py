@@ -122,7 +122,8 @@ def test_a_project_link_out_of_the_project_is_not_followed(workspace, tmp_path, 
     (workspace / link).symlink_to(tmp_path / "outside" / target)
     skills, notes = scan(workspace)
     assert skills == {}
-    assert list(notes.values()) == ["skipped: it is a link that leads out of the project"]
+    (note,) = notes.values()
+    assert note.startswith("skipped: it is a link that leads out of the project; link it from")
 
 
 def test_other_links_are_followed_unless_they_go_by_way_of_the_project(workspace, tmp_path, ptc_home):
