@@ -58,9 +58,14 @@ class Kernel:
         sys.modules["__main__"] = main
         sys.argv = list(setup.get("argv", ["script.py"]))
         namespace = vars(main)
-        namespace.update(setup.get("variables", {}), __file__=f"{setup['cwd'] or ''}/script.py")
+        file = setup.get("file", f"{setup['cwd'] or ''}/script.py")
+        namespace.update(setup.get("variables", {}), __file__=file)
         for begin in self._beginnings:
             begin(setup)
+        if "file" in setup and (folder := file.rpartition("/")[0]) not in sys.path:
+            sys.path.insert(
+                sys.path.index(setup["cwd"]) if setup["cwd"] in sys.path else len(sys.path), folder
+            )
         try:
             value, error = self._run(setup, namespace)
             error = self._finish(setup, error)

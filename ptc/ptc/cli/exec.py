@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import os
+import re
 import sys
 from collections.abc import Coroutine
 from pathlib import Path
@@ -15,6 +17,11 @@ if TYPE_CHECKING:
     from ptc.cli.console import Console
     from ptc.sandbox import Sandbox
     from ptc_runtime.scripts.result import Result
+
+_READS_STDIN = re.compile(
+    r"sys\.stdin|import .*\b(stdin|fileinput)\b|/dev/stdin|(?<![\w.])(input\(|open\(0\b)"
+)
+_MOST_STDIN_BYTES = 64 << 20
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,6 +43,8 @@ def run(args: argparse.Namespace) -> int:
 
     console = Console()
     script: dict[str, Any] = {"code": code, "argv": [args.file, *args.arguments]}
+    if args.file != "-":
+        script |= _place_of(args.file, args.workspace) | _piped_input(code)
     with Sandbox(
         workspace=args.workspace,
         settings=settings,
@@ -46,6 +55,22 @@ def run(args: argparse.Namespace) -> int:
     ) as box:
         console.watch(box.runtime)
         return see_through(box.arun(**script, on_output=console.write), box, console)
+
+
+def _place_of(file: str, workspace: str) -> dict[str, str]:
+    """A script in the workspace knows where it is, and can import its neighbours."""
+    path = Path(file).resolve()
+    return {"file": str(path)} if path.is_relative_to(os.path.realpath(os.path.expanduser(workspace))) else {}
+
+
+def _piped_input(code: str) -> dict[str, bytes]:
+    """Only for a script that asks for it, since an inherited pipe may never close."""
+    if sys.stdin is None or sys.stdin.isatty() or not _READS_STDIN.search(code):
+        return {}
+    data = sys.stdin.buffer.read(_MOST_STDIN_BYTES + 1)
+    if len(data) > _MOST_STDIN_BYTES:
+        raise PtcError("A script's stdin may hold 64 MiB. Put more in a file in the workspace.")
+    return {"stdin": data}
 
 
 def read_script(file: str) -> str:
