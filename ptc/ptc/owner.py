@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import atexit
+import contextlib
 import os
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
+from weakref import WeakSet
 
-from ptc_runtime.background import wait_for
+from ptc_runtime.background import finish_quietly, wait_for
 from ptc_runtime.errors import PtcError
 from ptc_runtime.files.workspace import Workspace
 from ptc_runtime.runtime import Runtime
@@ -19,11 +23,14 @@ if TYPE_CHECKING:
     from ptc_runtime.sessions.log import SessionLog
 
 Folder = str | os.PathLike[str]
+_CLOSING_SECONDS = 5
+_unclosed: WeakSet[RuntimeOwner] = WeakSet()
 
 
 class RuntimeOwner:
     runtime: Runtime
     _KIND: ClassVar[str] = "script"
+    _process = 0
 
     @classmethod
     def resume(
@@ -108,6 +115,8 @@ class RuntimeOwner:
             runtime.session.resumption = Resumption(runtime, log, options.get("policy") is not None)
         elif log:
             runtime.keep_log(log)
+        self._process = os.getpid()
+        _unclosed.add(self)
 
     @property
     def session_id(self) -> str | None:
@@ -121,6 +130,8 @@ class RuntimeOwner:
     async def aclose(self) -> None:
         if not self._closed:
             self._closed = True
+            if self._process != os.getpid():  # After a fork, all but a worker started since is the parent's.
+                return self.runtime.scripts.close()
             try:
                 self._leave_for_resume()
                 await self.runtime.close()
@@ -144,6 +155,13 @@ class RuntimeOwner:
         if not self._closed:
             wait_for(self.aclose())
 
+    def __del__(self) -> None:
+        self._close_if_forgotten()
+
+    def _close_if_forgotten(self) -> None:
+        if self._process == os.getpid() and not self._closed and not sys.is_finalizing():
+            finish_quietly(self.aclose(), _CLOSING_SECONDS)
+
     def __enter__(self) -> Self:
         return self
 
@@ -155,3 +173,10 @@ class RuntimeOwner:
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
+
+
+@atexit.register
+def _close_forgotten() -> None:
+    for owner in list(_unclosed):
+        with contextlib.suppress(RuntimeError):  # No thread can be started this late.
+            owner._close_if_forgotten()

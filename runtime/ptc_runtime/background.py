@@ -17,7 +17,7 @@ _IDLE_SECONDS = 20
 _CANCEL_GRACE_SECONDS = 10
 
 _loop: asyncio.AbstractEventLoop | None = None
-_lock = threading.Lock()
+_lock = threading.RLock()
 _idle: list["queue.SimpleQueue[Callable[[], object]]"] = []
 
 
@@ -94,6 +94,14 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
     return tasks[0].result()
 
 
+def finish_quietly(work: Coroutine[Any, Any, object], seconds: float) -> None:
+    """A finalizer may run on any thread and under any lock, so its wait is bounded, or left out."""
+    future = asyncio.run_coroutine_threadsafe(work, own_loop())
+    if not (asyncio._get_running_loop() or threading.current_thread().name.startswith("ptc-")):
+        with contextlib.suppress(Exception):
+            future.result(seconds)
+
+
 def own_loop() -> asyncio.AbstractEventLoop:
     global _loop
     with _lock:
@@ -112,7 +120,7 @@ def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
 
 def _forget_threads() -> None:
     global _loop, _lock
-    _loop, _lock = None, threading.Lock()
+    _loop, _lock = None, threading.RLock()
     _idle.clear()
 
 

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -28,13 +29,13 @@ assert ptc.Sandbox().run("1").value == 1
 """,
     "a fork": """
 box = ptc.Sandbox()
-box.run("x = 1")
+box.run("import tempfile; x = 1; open(kept := tempfile.mktemp(), 'w').close()")
 if not os.fork():
     result = box.run("x = 5; x")
     box.close()
     os._exit(result.value != 5 or not result.notices)
 assert os.wait()[1] == 0
-result = box.run("x")
+result = box.run("open(kept); x")
 assert (result.value, result.notices) == (1, [])
 """,
     "a finalizer that closes at exit": """
@@ -46,6 +47,37 @@ service = Service()
 service.box.run("1")
 """,
 }
+
+
+def test_what_is_never_closed_leaves_nothing_behind(workspace):
+    program = """
+import gc, os, ptc
+from ptc_runtime.models.scripted import ScriptedModel, call
+code = "import tempfile; tempfile.mkdtemp()"
+def counts():
+    ptc.Agent(model=ScriptedModel([call("run_code", code=code), "done"])).run("task")
+    assert not os.path.exists(ptc.Sandbox().run(code).value)
+    return len(os.listdir("/proc/self/fd"))
+assert counts() + 2 >= [counts() for _ in range(5)][-1]
+ptc.Agent.resume(model=ScriptedModel([])).close()
+kept = ptc.Sandbox()
+kept.run(code)
+"""
+    (temp := workspace.parent / "temp").mkdir()
+    environment = {**os.environ, "TMPDIR": str(temp)}
+    subprocess.run([sys.executable, "-c", program], cwd=workspace, env=environment, check=True, timeout=180)
+    assert not list(temp.iterdir())
+
+
+def test_exec_gives_a_script_its_place_and_its_stdin(workspace):
+    (workspace / "jobs").mkdir()
+    (workspace / "jobs/helper.py").write_text("TWICE = 2")
+    (workspace / "jobs/main.py").write_text(
+        "import helper, sys\nprint(__file__, sys.stdin.read() * helper.TWICE)"
+    )
+    command = [sys.executable, "-m", "ptc", "exec", "jobs/main.py"]
+    done = subprocess.run(command, cwd=workspace, input="ab", capture_output=True, text=True)
+    assert done.stdout == f"{workspace}/jobs/main.py abab\n", done.stderr
 
 
 @pytest.mark.parametrize("host", HOSTS)
