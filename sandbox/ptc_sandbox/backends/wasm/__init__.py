@@ -6,4 +6,8 @@ from ptc_sandbox.backends.wasm.image import ensure_image
 
 def prepare(packages: tuple[str, ...]) -> Launch:
     path, identity = ensure_image()
+    if packages:
+        from ptc_sandbox.backends.wasm.packages import with_packages
+
+        return with_packages(str(path), identity, packages)
     return Launch(f"{__name__}.guest", (str(path),), identity)

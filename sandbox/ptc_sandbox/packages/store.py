@@ -1,0 +1,83 @@
+"""Keeps each set of packages, once it is ready for a backend, in a folder of the cache."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from ptc_sandbox.errors import PtcError
+from ptc_sandbox.folders import cache_folder
+from ptc_sandbox.packages.requirements import Wanted
+
+Show = Callable[[str], None]
+_LAYOUT = "v1"
+_INSTALL_SECONDS = 900
+
+
+class NotInstalled(PtcError):
+    """The installer's own account of why."""
+
+
+def kept(folder: Path, title: str, fill: Callable[[Path, Show], None]) -> Path:
+    """The folder, which appears whole or not at all. If it is missing, `fill` makes its contents."""
+    if not folder.is_dir():
+        import filelock
+
+        from ptc_sandbox.progress import progress
+
+        folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with progress(title) as show, filelock.FileLock(f"{folder}.lock"):
+            if not folder.is_dir():
+                scratch = Path(f"{folder}.partial")
+                shutil.rmtree(scratch, ignore_errors=True)
+                scratch.mkdir()
+                try:
+                    fill(scratch, show)
+                    scratch.rename(folder)
+                finally:
+                    shutil.rmtree(scratch, ignore_errors=True)
+    return folder
+
+
+def package_set(target: str, wanted: list[Wanted], fill: Callable[[Path, Show], None]) -> Path:
+    """`target` names the backend and its version of Python."""
+    key = hashlib.sha256(repr([w.checksum or w.text for w in wanted]).encode()).hexdigest()[:24]
+    title = f"Installing {', '.join(w.name for w in wanted)} for scripts (once)"
+    return kept(cache_folder() / "packages" / _LAYOUT / f"{target}-{key}", title, fill)
+
+
+def versions(folder: Path) -> list[str]:
+    return sorted(path.name for path in folder.glob("*.dist-info"))
+
+
+def install(requirements: list[str], folder: Path, *options: str) -> None:
+    """Unpack the wheels that uv picks into the folder."""
+    from uv import find_uv_bin
+
+    command = [find_uv_bin(), "pip", "install", "--quiet", "--color=never", "--link-mode=copy"]
+    command += ["--only-binary=:all:", f"--python={sys.executable}", f"--target={folder}", *options]
+    environment = dict(os.environ)
+    if "PIP_INDEX_URL" in environment and "UV_INDEX_URL" not in environment:
+        environment.setdefault("UV_DEFAULT_INDEX", environment["PIP_INDEX_URL"])
+    try:
+        # Not from the working directory, where a model could have left settings that name another index.
+        done = subprocess.run(
+            [*command, "--", *requirements],
+            cwd="/",
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=_INSTALL_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise PtcError(f"Installing {', '.join(requirements)} took over {_INSTALL_SECONDS} s.") from None
+    if done.returncode:
+        names = ", ".join(requirements)
+        raise NotInstalled(f"{names} could not be installed from wheels:\n{done.stderr.strip()[:2000]}")
+    shutil.rmtree(folder / "bin", ignore_errors=True)
+    (folder / ".lock").unlink(missing_ok=True)
