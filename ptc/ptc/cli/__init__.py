@@ -25,6 +25,7 @@ COMMANDS = {
     "skills": "list and search skills",
     "context": "show what would be sent to the model",
     "config": "show the settings and where each came from",
+    "wheel": "build your own package for the pyodide backend",
     "doctor": "show what is installed and what is enforced",
 }
 

@@ -24,3 +24,10 @@ def prepare(backend: str, packages: tuple[str, ...]) -> Launch:
         raise PtcError(f"There is no backend {backend!r}. Choose from {', '.join(NAMES)}.")
     launch: Launch = importlib.import_module(f"{__name__}.{backend}").prepare(packages)
     return launch
+
+
+def report() -> list[tuple[str, bool, str]]:
+    """Each backend's name, whether it can run here, and how it compares. Installs nothing."""
+    from ptc_sandbox.backends.comparison import compare
+
+    return compare()

@@ -1,6 +1,7 @@
 """What an installed package holds, read from its list of files."""
 
 import re
+from collections.abc import Callable
 from importlib.metadata import Distribution, distributions
 from pathlib import Path, PurePath
 from typing import NamedTuple
@@ -39,6 +40,15 @@ def contents_of(distribution: Distribution) -> Contents:
         [Path(str(distribution.locate_file(file))) for file in libraries],
         set(filter(_is_importable, extensions)),
     )
+
+
+def strip_libraries(found: list[Contents], keep: Callable[[Path], bool] = lambda _: False) -> list[Contents]:
+    """Delete the compiled files that a guest can't load, and return the packages that had some."""
+    stripped = [package for package in found if not all(map(keep, package.libraries))]
+    for package in stripped:
+        for library in package.libraries:
+            library.unlink(missing_ok=True)
+    return stripped
 
 
 def is_for_pyodide(library: Path) -> bool:

@@ -10,36 +10,16 @@ from pathlib import Path
 
 from ptc_sandbox.errors import PtcError
 from ptc_sandbox.folders import cache_folder
+from ptc_sandbox.packages.kept import Show, kept
 from ptc_sandbox.packages.requirements import Wanted
 
-Show = Callable[[str], None]
+FOR_LINUX = "--python-platform=x86_64-unknown-linux-gnu"
 _LAYOUT = "v1"
 _INSTALL_SECONDS = 900
 
 
 class NotInstalled(PtcError):
     """The installer's own account of why."""
-
-
-def kept(folder: Path, title: str, fill: Callable[[Path, Show], None]) -> Path:
-    """The folder, which appears whole or not at all. If it is missing, `fill` makes its contents."""
-    if not folder.is_dir():
-        import filelock
-
-        from ptc_sandbox.progress import progress
-
-        folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with progress(title) as show, filelock.FileLock(f"{folder}.lock"):
-            if not folder.is_dir():
-                scratch = Path(f"{folder}.partial")
-                shutil.rmtree(scratch, ignore_errors=True)
-                scratch.mkdir()
-                try:
-                    fill(scratch, show)
-                    scratch.rename(folder)
-                finally:
-                    shutil.rmtree(scratch, ignore_errors=True)
-    return folder
 
 
 def package_set(target: str, wanted: list[Wanted], fill: Callable[[Path, Show], None]) -> Path:

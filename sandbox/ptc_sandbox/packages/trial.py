@@ -72,7 +72,9 @@ def check_imports(
     for package in listed:
         if package.modules and failures.keys() >= set(_public(package)):
             cause = failures[_public(package)[0]]
-            raise PtcError(f"{package.name} does not load on the {backend} backend ({cause}). Try `restricted`.")
+            raise PtcError(
+                f"{package.name} does not load on the {backend} backend ({cause}). Try `restricted`."
+            )
 
 
 def compile_all(launch: Launch, root: str) -> bytes:

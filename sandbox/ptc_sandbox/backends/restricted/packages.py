@@ -11,6 +11,7 @@ from ptc_sandbox.backends.restricted import site_folders
 from ptc_sandbox.errors import PtcError
 from ptc_sandbox.packages import requirements, store
 from ptc_sandbox.packages.contents import contents_of, installed_in
+from ptc_sandbox.packages.kept import Show
 
 
 def provide(packages: tuple[str, ...]) -> tuple[str, list[str], list[str]]:
@@ -24,7 +25,7 @@ def provide(packages: tuple[str, ...]) -> tuple[str, list[str], list[str]]:
         pins = {entry.name: f"{entry.name}=={found.version}" for entry, found in present.items()}
         missing = [entry for entry in wanted if entry not in present]
 
-        def fill(scratch: Path, show: store.Show) -> None:
+        def fill(scratch: Path, show: Show) -> None:
             show("downloading")
             (constraints := scratch / "constraints.txt").write_text("\n".join(pins.values()))
             options = "--compile-bytecode", f"--constraints={constraints}"

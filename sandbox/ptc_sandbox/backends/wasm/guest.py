@@ -125,10 +125,14 @@ def _describe(trap: str) -> dict[str, str]:
     return {"kind": "crash", "message": f"The interpreter crashed ({cause})."}
 
 
-def main(requests: socket.socket, image: str) -> None:
+def raise_stack_limit() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_STACK)
     if 0 <= soft < 2 * STACK_BYTES:
         resource.setrlimit(resource.RLIMIT_STACK, (2 * STACK_BYTES if hard < 0 else hard, hard))
+
+
+def main(requests: socket.socket, image: str) -> None:
+    raise_stack_limit()
     guest = WasmGuest(image)
     confine_worker()
     serve_template(guest, requests)

@@ -14,7 +14,9 @@ from ptc_sandbox.errors import PtcError
 from ptc_sandbox.forkserver import serve_template
 from ptc_sandbox.packages.bare_run import bare_run
 
-_MOUNT = "__import__('sys').modules['ptc_guest.stdlib.files.library'].mount_packages(globals().pop('archives'))"
+_MOUNT = (
+    "__import__('sys').modules['ptc_guest.stdlib.files.library'].mount_packages(globals().pop('archives'))"
+)
 
 
 class _OneRequest(socket.socket):

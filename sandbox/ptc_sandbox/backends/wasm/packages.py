@@ -9,6 +9,7 @@ from pathlib import Path
 from ptc_sandbox.backends import Launch
 from ptc_sandbox.errors import PtcError
 from ptc_sandbox.packages import requirements, store
+from ptc_sandbox.packages.kept import Show
 
 GUEST_PYTHON = "3.14"
 _GUEST_FOLDER = "/ptc-packages"
@@ -24,19 +25,16 @@ def with_packages(image: str, identity: str, packages: tuple[str, ...]) -> Launc
         versions = zlib.crc32((folder / "versions").read_bytes())
         return Launch(f"{__package__}.package_guest", (image, *paths), f"{identity}-{versions:08x}")
 
-    def fill(scratch: Path, show: store.Show) -> None:
+    def fill(scratch: Path, show: Show) -> None:
         from ptc_sandbox.packages import contents, trial
 
         show("downloading")
         site = scratch / "site"
         # For Linux, since some packages publish their Python files only beside an optional compiled part.
-        options = f"--python-version={GUEST_PYTHON}", "--python-platform=x86_64-unknown-linux-gnu"
+        options = f"--python-version={GUEST_PYTHON}", store.FOR_LINUX
         store.install([entry.text for entry in wanted], site, *options)
         found = contents.installed_in(site)
-        stripped = [package for package in found if package.libraries]
-        for package in stripped:
-            for library in package.libraries:
-                library.unlink()
+        stripped = contents.strip_libraries(found)
         (scratch / "versions").write_text("\n".join(store.versions(site)))
         _pack(site, scratch / _SOURCES)
         shutil.rmtree(site)
@@ -51,7 +49,9 @@ def with_packages(image: str, identity: str, packages: tuple[str, ...]) -> Launc
 
 
 def _pack(site: Path, target: Path) -> None:
-    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
+    with zipfile.ZipFile(
+        target, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
+    ) as archive:
         for folder, _, names in os.walk(site):
             for path in (Path(folder, name) for name in names):
                 archive.write(path, path.relative_to(site))

@@ -1,0 +1,97 @@
+"""Finds Node, and keeps Pyodide and a snapshot of it with the kernel loaded in the cache."""
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from ptc_sandbox.backends.wasm.image import image_path, package_folder
+from ptc_sandbox.errors import PtcError
+from ptc_sandbox.folders import cache_folder
+from ptc_sandbox.packages.kept import kept
+
+# Exact: snapshots are a private feature, and compiled wheels are tied to its platform.
+VERSION = "314.0.8"
+PYTHON = "3.14"
+PLATFORM = "wasm32-pyemscripten_2026_0"
+GUEST_PACKAGES = "/ptc-site"
+HERE = Path(__file__).parent
+_OLDEST_NODE = 20
+_KEEP_UNUSED_SECONDS = 30 * 86_400
+
+
+def find_node() -> str:
+    """The program itself, and not a version manager's stand-in for it."""
+    advice = f"The pyodide backend needs Node {_OLDEST_NODE} or newer (https://nodejs.org)"
+    if not (command := shutil.which("node")):
+        raise PtcError(f"{advice}, and there is no `node` on PATH.")
+    answer = run_step([command, "-p", "process.versions.node + ' ' + process.execPath"], "Node did not start")
+    version, _, path = answer.strip().partition(" ")
+    if not (major := version.partition(".")[0]).isdigit() or int(major) < _OLDEST_NODE:
+        raise PtcError(f"{advice}, and {command} is version {version}.")
+    return path
+
+
+def runtime_folder() -> Path:
+    return cache_folder() / "pyodide" / f"v1-{VERSION}"
+
+
+def ensure_runtime() -> Path:
+    def fill(scratch: Path, show: Callable[[str], None]) -> None:
+        if not (npm := shutil.which("npm")):
+            raise PtcError("The pyodide backend fetches Pyodide with npm, and there is no `npm` on PATH.")
+        options = "--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock", f"--prefix={scratch}"
+        run_step([npm, "install", *options, f"pyodide@{VERSION}"], "npm could not fetch Pyodide")
+
+    return kept(runtime_folder(), f"Fetching Pyodide {VERSION} (once)", fill)
+
+
+def ensure_snapshot(node: str, runtime: Path) -> Path:
+    def fill(scratch: Path, show: Callable[[str], None]) -> None:
+        mounts = {"/ptc/tzdata": str(package_folder("tzdata"))}
+        plan = {"save": str(scratch / "memory"), "boot": str(HERE / "inside.py")}
+        run_step(node_command(node, runtime, mounts, plan), "Pyodide could not load ptc's kernel", {})
+        _prune(scratch.parent)
+
+    # The wasm image's name is a hash of the same guest code.
+    key = hashlib.sha256(f"{VERSION} {image_path().stem}".encode())
+    key.update((HERE / "inside.py").read_bytes() + (HERE / "worker.mjs").read_bytes())
+    folder = kept(runtime.parent / "snapshots" / key.hexdigest()[:24], "Preparing Pyodide (once)", fill)
+    with contextlib.suppress(OSError):
+        os.utime(folder)
+    return folder / "memory"
+
+
+def node_command(node: str, runtime: Path, mounts: dict[str, str], plan: dict[str, object]) -> list[str]:
+    """`mounts` maps the guest's folders to the host's, and `plan` is the rest of what worker.mjs reads."""
+    mounts = {"/ptc/ptc_guest": str(package_folder("ptc_guest")), **mounts}
+    plan = {"pyodide": str(runtime / "node_modules" / "pyodide"), "mounts": mounts, **plan}
+    return [node, "--stack-size=6000", str(HERE / "worker.mjs"), json.dumps(plan)]
+
+
+def run_step(command: list[str], failure: str, environment: dict[str, str] | None = None) -> str:
+    # Not from the working directory, where a model could have left settings for the program.
+    done = subprocess.run(
+        command,
+        cwd="/",
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+    if done.returncode:
+        raise PtcError(f"{failure}:\n{(done.stderr or done.stdout).strip()[-2000:]}")
+    return done.stdout
+
+
+def _prune(snapshots: Path) -> None:
+    for memory in snapshots.glob("*/memory"):
+        with contextlib.suppress(OSError):
+            if memory.parent.stat().st_mtime < time.time() - _KEEP_UNUSED_SECONDS:
+                shutil.rmtree(memory.parent)
