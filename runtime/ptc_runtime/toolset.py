@@ -1,5 +1,6 @@
 """Works out which tools and plugins a session has."""
 
+import difflib
 from collections.abc import Callable, Iterable, Mapping
 
 from ptc_runtime.errors import PtcError
@@ -43,7 +44,9 @@ def assemble(
         if name not in named:
             offering = load_plugin(BUILT_IN[name]) if name in BUILT_IN else find_installed_tool(name)
             if offering is None:
-                raise PtcError(f"The preset lists a tool {name}, which no plugin has. See `ptc tools list`.")
+                close = difflib.get_close_matches(name, [*BUILT_IN, *named], 1)
+                advice = f"Did you mean {close[0]}?" if close else "See `ptc tools list`."
+                raise PtcError(f"The preset lists a tool {name}, which no plugin has. {advice}")
             listed += [tool for tool in offering.tools if name in (tool.name, tool.route_of)]
             plugins += offering.classes
     return [*listed, *named.values()], list(dict.fromkeys(plugins))
