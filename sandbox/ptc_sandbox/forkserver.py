@@ -3,6 +3,7 @@
 Each sandbox has a control socket, shared by its worker and that worker's standby:
   worker to host  HELLO with the socket for scripts; CHECKPOINT once a standby holds its state
   host to worker  MEMORY before the first run; to a standby, PROMOTE after killing the worker
+A standby that is being killed can still swallow a PROMOTE, so each is numbered, and repeated until a HELLO.
 After a run the host either kills the worker or sends COMMIT on the socket for scripts.
 """
 
@@ -20,7 +21,7 @@ from typing import NoReturn, Protocol
 from ptc_guest.frames import LENGTH
 
 HELLO, CHECKPOINT, MEMORY, PROMOTE = range(4)
-MESSAGE = struct.Struct("<BQ")  # kind, and megabytes or the number of runs that the state holds
+MESSAGE = struct.Struct("<BQ")  # kind, and megabytes, the runs that the state holds, or earlier promotions
 COMMIT = b"c"
 _CLOSE_GRACE_SECONDS = 0.0005
 _REHEARSAL = pickle.dumps({"rehearsal": True}, 5)
@@ -69,7 +70,7 @@ def _work(guest: Guest, control: socket.socket) -> None:
     _rehearse(guest)
     connection = _greet(guest, control, 0)
     guest.limit_memory(_receive(control))
-    runs = 0
+    runs = promotions = 0
     standby = None
     while True:
         guest.serve()
@@ -83,8 +84,9 @@ def _work(guest: Guest, control: socket.socket) -> None:
             with contextlib.suppress(ProcessLookupError):
                 signal.pidfd_send_signal(standby, signal.SIGKILL)
             os.close(standby)
-        standby, promoted = _fork_standby(control, connection)
-        if promoted:
+        earlier = promotions
+        standby, promotions = _fork_standby(control, connection, promotions)
+        if promotions > earlier:
             connection = _greet(guest, control, runs)
         control.send(MESSAGE.pack(CHECKPOINT, runs))
         _rehearse(guest)
@@ -101,9 +103,10 @@ def _rehearse(guest: Guest) -> None:
         guest.serve()
 
 
-def _fork_standby(control: socket.socket, connection: socket.socket) -> tuple[int | None, bool]:
+def _fork_standby(
+    control: socket.socket, connection: socket.socket, promotions: int
+) -> tuple[int | None, int]:
     """Returns in the worker, and later in each standby that is promoted, once it has its own standby."""
-    promoted = False
     # A fork copies only the calling thread, so with any other the standby would hang.
     while _thread_count() == 1:
         try:
@@ -112,12 +115,13 @@ def _fork_standby(control: socket.socket, connection: socket.socket) -> tuple[in
             break
         if pid:
             with contextlib.suppress(ProcessLookupError):
-                return os.pidfd_open(pid), promoted
+                return os.pidfd_open(pid), promotions
             break
         connection.close()
-        _receive(control)
-        promoted = True
-    return None, promoted
+        while _receive(control) != promotions:
+            pass
+        promotions += 1
+    return None, promotions
 
 
 def _greet(guest: Guest, control: socket.socket, runs: int) -> socket.socket:

@@ -13,6 +13,7 @@ from ptc_sandbox.forkserver import MESSAGE
 
 _GREETING_SECONDS = 120
 _CHECKPOINT_SECONDS = 5
+_REPEAT_SECONDS = 0.05
 _CREDENTIALS = struct.Struct("3i")
 
 
@@ -25,6 +26,7 @@ class Worker:
         self._control = control
         self._pid = 0
         self._checkpointed = 0
+        self._promotions = 0
         self.runs = 0
 
     async def start(self, memory_mb: int) -> bool:
@@ -44,7 +46,7 @@ class Worker:
             pass
         self._kill()
         self._checkpointed = 0
-        return self.runs > 0 and self._tell(forkserver.PROMOTE, 0) and await self._greeting()
+        return self.runs > 0 and await self._promote()
 
     def catch_up(self) -> None:
         """Read the checkpoint reports that have come, so that they never fill the socket."""
@@ -75,6 +77,17 @@ class Worker:
         except OSError:
             return False
         return True
+
+    async def _promote(self) -> bool:
+        number, pause = self._promotions, _REPEAT_SECONDS
+        self._promotions += 1
+        while self._tell(forkserver.PROMOTE, number) and pause < _GREETING_SECONDS:
+            if await readable(self._control, pause) and await self._hear(0) is None:
+                break
+            if self._pid:
+                return True
+            pause *= 2
+        return False
 
     async def _greeting(self) -> bool:
         while not self._pid:

@@ -7,6 +7,8 @@ import time
 import pytest
 
 import ptc
+from ptc_sandbox import forkserver
+from ptc_sandbox.worker import Worker
 
 
 def hang() -> None:
@@ -121,3 +123,20 @@ def test_waiting_for_tools_is_not_the_scripts_time(backend):
 
     with ptc.Sandbox(tools=[slow], backend=backend, limits=ptc.Limits(timeout=0.5)) as box:
         assert box.run("await tools.slow(); await tools.slow(); 'ok'").value == "ok"
+
+
+def test_a_promotion_that_gets_lost_is_repeated(monkeypatch):
+    tell, told = Worker._tell, []
+
+    def lose_then_double(self, kind, number):
+        if kind != forkserver.PROMOTE:
+            return tell(self, kind, number)
+        told.append(number)
+        return told.count(number) == 1 or (tell(self, kind, number) and tell(self, kind, number))
+
+    monkeypatch.setattr(Worker, "_tell", lose_then_double)
+    with ptc.Sandbox() as box:
+        box.run("x = 0")
+        for count in (1, 2, 3):
+            assert box.run("x = -9; import os; os._exit(1)").error.kind == "crash"
+            assert box.run("x += 1; x").value == count
