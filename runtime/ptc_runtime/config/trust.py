@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
+from ptc_runtime.config.neighbours import with_neighbours
 from ptc_runtime.config.schema import Entry
 from ptc_runtime.config.sources import Level, Places, Source
 
@@ -66,7 +67,11 @@ class Trust:
         }
         inside = [path for path in paths if path.is_relative_to(root)]
         files = {file for path in inside if os.path.isdir(path) for file in path.glob("**/*.py")}
-        return sorted(file for file in (*inside, *files) if os.path.isfile(file))
+        files.update(inside)
+        for script in inside:
+            if script.suffix == ".py" and os.path.isfile(script):
+                files |= with_neighbours(script)
+        return sorted(filter(os.path.isfile, files))
 
     def _record(self, source: Source) -> bytes:
         digests = {str(source.path): hashlib.sha256(source.content).hexdigest()}

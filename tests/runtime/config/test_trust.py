@@ -126,6 +126,20 @@ def test_trust_covers_the_code_that_a_file_names(text, workspace, project):
     assert load_settings(None, workspace) == load_settings()
 
 
+@pytest.mark.parametrize(
+    ("edited", "ends_trust"),
+    [("helper.py", True), ("deep/inner.py", True), ("json.py", True), ("analysis.py", False)],
+)
+def test_trust_covers_what_that_code_imports(edited, ends_trust, workspace, project):
+    (project / "settings.yml").write_text("plugins: [mine.py]")
+    (workspace / "mine.py").write_text("def f():\n    import helper")
+    (workspace / "helper.py").write_text("import mine\nfrom deep.inner import x")
+    (workspace / "deep").mkdir()
+    trust(workspace)
+    (workspace / edited).write_text("x = 2")
+    assert bool(load_settings(None, workspace).plugins) != ends_trust
+
+
 def test_trust_belongs_to_one_workspace_and_can_be_withdrawn(workspace, project, tmp_path):
     (project / "settings.yml").write_text(FULL_ACCESS)
     trust(workspace)
