@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from ptc_sandbox.backends.memory import footprint, lower_limit
-from ptc_sandbox.backends.pyodide.runtime import GUEST_PACKAGES, HERE, node_command
+from ptc_sandbox.backends.pyodide.runtime import GUEST_PACKAGES, HERE, STACK_MB, node_command
 from ptc_sandbox.backends.system_files import shared_libraries
 from ptc_sandbox.backends.wasm.image import package_folder
 from ptc_sandbox.confine.kernel import prctl
@@ -85,6 +85,7 @@ class PyodideGuest:
             for name in os.listdir("/proc/self/fd"):
                 with contextlib.suppress(OSError):
                     os.set_inheritable(int(name), int(name) in (0, 1, 2, host, parent))
+            lower_limit(resource.RLIMIT_STACK, STACK_MB << 20)
             lower_limit(resource.RLIMIT_FSIZE, 0)
             confine_worker(self._readable, [self._program], required=True)
             os.execve(self._program, command, {**os.environ, "OPENSSL_CONF": os.devnull})

@@ -32,6 +32,7 @@ def _start_kernel() -> Any:
     asyncio.run = asyncio.runners.run
     sys.path[:] = [*(path for path in sys.path if path), "/ptc"]
     os.environ.clear()
+    del os.get_terminal_size  # The kernel's own fails with Linux's error number.
     from ptc_guest.image import preload
 
     for name in preload._EVERYDAY:

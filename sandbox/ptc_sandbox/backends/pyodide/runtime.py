@@ -20,8 +20,10 @@ VERSION = "314.0.8"
 PYTHON = "3.14"
 PLATFORM = "wasm32-pyemscripten_2026_0"
 GUEST_PACKAGES = "/ptc-site"
+STACK_MB = 64  # Running out of it is a crash, so Python's own check on recursion should come first.
 HERE = Path(__file__).parent
 _OLDEST_NODE = 20
+_IN_UTC = {"TZ": "UTC"}
 _KEEP_UNUSED_SECONDS = 30 * 86_400
 
 
@@ -54,8 +56,8 @@ def ensure_runtime() -> Path:
 def ensure_snapshot(node: str, runtime: Path) -> Path:
     def fill(scratch: Path, show: Callable[[str], None]) -> None:
         mounts = {"/ptc/tzdata": str(package_folder("tzdata"))}
-        plan = {"save": str(scratch / "memory"), "boot": str(HERE / "inside.py")}
-        run_step(node_command(node, runtime, mounts, plan), "Pyodide could not load ptc's kernel", {})
+        plan: dict[str, object] = {"save": str(scratch / "memory"), "boot": str(HERE / "inside.py")}
+        run_step(node_command(node, runtime, mounts, plan), "Pyodide could not load ptc's kernel", _IN_UTC)
         _prune(scratch.parent)
 
     # The wasm image's name is a hash of the same guest code.
@@ -71,7 +73,7 @@ def node_command(node: str, runtime: Path, mounts: dict[str, str], plan: dict[st
     """`mounts` maps the guest's folders to the host's, and `plan` is the rest of what worker.mjs reads."""
     mounts = {"/ptc/ptc_guest": str(package_folder("ptc_guest")), **mounts}
     plan = {"pyodide": str(runtime / "node_modules" / "pyodide"), "mounts": mounts, **plan}
-    return [node, "--stack-size=6000", str(HERE / "worker.mjs"), json.dumps(plan)]
+    return [node, f"--stack-size={STACK_MB * 900}", str(HERE / "worker.mjs"), json.dumps(plan)]
 
 
 def run_step(command: list[str], failure: str, environment: dict[str, str] | None = None) -> str:

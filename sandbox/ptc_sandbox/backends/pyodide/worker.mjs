@@ -28,6 +28,9 @@ async function load(options) {
 
 async function saveSnapshot() {
   const pyodide = await load({ _makeSnapshot: true });
+  // Emscripten calls the time zone "UTC-0000".
+  const { HEAPU8, HEAPU32, _tzname } = pyodide._module;
+  for (const name of HEAPU32.subarray(_tzname / 4, _tzname / 4 + 2)) HEAPU8[name + "UTC".length] = 0;
   pyodide.runPython(fs.readFileSync(plan.boot, "utf8"));
   fs.writeFileSync(plan.save, pyodide.makeMemorySnapshot());
 }

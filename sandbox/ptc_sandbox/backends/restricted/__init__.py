@@ -8,7 +8,7 @@ from ptc_sandbox.backends import Launch
 
 
 def prepare(packages: tuple[str, ...]) -> Launch:
-    folder, modules, versions = "", [], []
+    folder, modules, versions = "", list[str](), list[str]()
     if packages:
         from ptc_sandbox.backends.restricted.packages import provide
 

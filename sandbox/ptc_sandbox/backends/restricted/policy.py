@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from RestrictedPython import RestrictingNodeTransformer
+from RestrictedPython.transformer import RestrictingNodeTransformer
 
 from ptc_guest import script
 from ptc_sandbox.backends.restricted import guards
@@ -16,7 +16,7 @@ _BY_NAME = ("getattr", "setattr", "delattr")
 _GUARDED = frozenset({*guards.EVALUATORS, *_BY_NAME, "__import__", "import_module", "__subclasses__"})
 
 
-class EverydayPolicy(RestrictingNodeTransformer):  # type: ignore[misc]
+class EverydayPolicy(RestrictingNodeTransformer):
     def __init__(self, tree: ast.Module, filename: str) -> None:
         super().__init__()
         self._tree, self._filename = tree, filename
