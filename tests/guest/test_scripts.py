@@ -121,7 +121,7 @@ def test_syntax_errors(box):
 def test_mistakes_say_how_to_mend_them(box, code, advice):
     error = box.run(code).error
     assert advice in error.message and advice in str(error)
-    assert saved == []
+    assert saved == [] and str(error).count("Did you mean") <= 1
 
 
 def test_a_task_that_nobody_awaits_still_has_its_effect(box):

@@ -74,7 +74,9 @@ class Tools:
                 _offered[name] = link.call("tools.find", name=name)
             except ToolError as error:
                 message = error.message.replace("tools.find", name, 1)
-                raise UnknownTool(message, error.kind, name) from None
+                unknown = UnknownTool(message, error.kind, name)
+                unknown.obj = object()  # Otherwise the traceback adds a suggestion to the host's.
+                raise unknown from None
         function = vars(self)[name] = _function(name, _offered[name])
         return function
 
