@@ -37,10 +37,6 @@ VALUES = [
     ("\ufeffx = '''a\r\nb'''\r\nx", "a\nb"),
     ("    x = 3\n    x", 3),
     ("__name__", "__main__"),
-    (
-        "q = 2\nexec('w = 3')\nreturn '{q}{w}'.format(**locals()), [n for n in dir() if n == 'q']",
-        ("23", ["q"]),
-    ),
     ("import asyncio as a\nawait a.sleep(0)\na.get_event_loop().run_until_complete(tools.after(0))", 0),
     ("import asyncio as a\nawait a.sleep(0)\na.new_event_loop().run_until_complete(tools.after(0))", 0),
     ("import sys\nsys.exit(0)", None),
@@ -153,6 +149,12 @@ def test_asking_for_more_than_32_bits_hold_is_a_memory_error(code):
     with ptc.Sandbox() as box:
         box.run("x = 1")
         assert (box.run(f"x = 2\n{code}").error.kind, box.run("x").value) == ("memory", 1)
+
+
+def test_a_script_that_returns_still_finds_its_variables_by_name():
+    code = "q = 2\nexec('w = 3')\nreturn '{q}{w}'.format(**locals()), [n for n in dir() if n == 'q']"
+    with ptc.Sandbox() as box:
+        assert box.run(code).value == ("23", ["q"])
 
 
 def test_os_exit():
