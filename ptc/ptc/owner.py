@@ -149,7 +149,7 @@ class RuntimeOwner:
         if recorder:
             recorder.close(workspace, self.is_cut_short)
         if workspace.preview and self.is_cut_short:
-            workspace.preview.finished = True  # So closing won't store that it is, and `ptc apply` refuses.
+            workspace.preview.is_cut_short = True
 
     def close(self) -> None:
         if not self._closed:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -48,8 +49,14 @@ class ItemWorkspace(Workspace):
         """The batch has begun it."""
 
     def before_program(self) -> None:
+        """A shell's later commands: its own life is watched."""
+        with self.running_program():
+            pass
+
+    def running_program(self) -> AbstractContextManager[None]:  # type: ignore[override]
         if self._shared and (self.preview or not self.read_only):
-            self._shared.before_program()
+            return self._shared.running_program()
+        return nullcontext()
 
     def label(self, label: str | None) -> None:
         super().label(label and self.prefix + label)

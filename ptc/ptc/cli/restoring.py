@@ -2,13 +2,14 @@
 
 import argparse
 from contextlib import closing
+from itertools import takewhile
 from typing import Any
 
 from ptc.cli import options
 from ptc.cli.terminal import printable, say
 from ptc_runtime.errors import PtcError
 from ptc_runtime.sessions.log import SessionLog, read_events
-from ptc_runtime.sessions.store import StoredSession, create_session, list_sessions
+from ptc_runtime.sessions.store import StoredSession, create_session, is_undone, list_sessions
 from ptc_runtime.settings import Settings
 from ptc_runtime.undo import finished
 from ptc_runtime.undo.diffs import summarise
@@ -27,9 +28,9 @@ def has_ended(session: StoredSession) -> bool:
 
 
 def interrupted_attempt(kind: str, target: StoredSession) -> StoredSession | None:
-    latest = next(list_sessions(target.header["workspace"]), None)
-    if latest and (latest.header["kind"], latest.header.get("of")) == (kind, target.id):
-        return None if has_ended(latest) else latest
+    for later in takewhile(lambda each: each.id > target.id, list_sessions(target.header["workspace"])):
+        if (later.header["kind"], later.header.get("of")) == (kind, target.id):
+            return None if has_ended(later) or is_undone(later.id) else later
     return None
 
 

@@ -30,6 +30,8 @@ def run(args: argparse.Namespace) -> int:
     from ptc_runtime.sessions.store import find_resumable
     from ptc_runtime.sessions.summary import summarise
 
+    if (code := _finish_undo_or_apply(args)) is not None:
+        return code
     found = find_resumable(args.id, args.workspace, ("agent", "script", "batch"))
     if found.header["kind"] == "batch":
         raise PtcError(f"Session {found.id} is a batch. Run its command again: {found.header['command']}")
@@ -55,6 +57,20 @@ def run(args: argparse.Namespace) -> int:
         _announce(box)
         console.watch(box.runtime)
         return see_through(box.acarry_on(console.write), box, console)
+
+
+def _finish_undo_or_apply(args: argparse.Namespace) -> int | None:
+    from ptc_runtime.sessions.store import find_session
+
+    found = find_session(args.id, args.workspace)
+    if found.header["kind"] not in ("undo", "apply"):
+        return None
+    from ptc.cli import apply, restoring, undo
+
+    if restoring.has_ended(found):
+        return _nothing_to_do(found, "done") if args.id else None
+    finish = undo.undo if found.header["kind"] == "undo" else apply.apply
+    return finish(find_session(found.header["of"]), args.force)
 
 
 def reopening(args: argparse.Namespace) -> dict[str, Any]:

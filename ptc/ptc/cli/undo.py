@@ -18,10 +18,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    target = _target(args)
+    return undo(_target(args), args.force, is_named=bool(args.id))
+
+
+def undo(target: StoredSession, force: bool = False, is_named: bool = True) -> int:
     attempt = restoring.interrupted_attempt("undo", target)
     with closing(SessionLog(target.folder)):  # Its lock keeps a running or resumed session away.
-        plan, edited_between = plan_undo(target.folder, args.force, attempt.folder if attempt else None)
+        plan, history = plan_undo(target.folder, force, attempt.folder if attempt else None)
         if plan.conflicts:
             restoring.list_paths("These are left as they are:", plan.conflicts)
             if plan.steps and not _may_go_on():
@@ -30,11 +33,13 @@ def run(args: argparse.Namespace) -> int:
             restoring.carry_out("undo", target, plan, attempt)
         else:
             print(f"Nothing to undo in {target.id}.")
-            if not (args.id or plan.root):
-                _point_to_earlier(args.workspace)
-    if partly := {step.path: "" for step in plan.steps if step.path in edited_between}:
+            if not (is_named or plan.root):
+                _point_to_earlier(target.header["workspace"])
+    if partly := {step.path: "" for step in plan.steps if step.path in history.edited_between}:
         restoring.list_paths("These were edited during the session, and went back to that edit:", partly)
-    if plan.conflicts and not args.force:
+    if swept := {step.path: "" for step in plan.steps if step.path in history.by_programs}:
+        restoring.list_paths("These changed while a command ran, and were taken for its work:", swept)
+    if plan.conflicts and not force:
         say(f"To revert changed files too: ptc undo {target.id} --force")
     return 1 if plan.conflicts else 0
 

@@ -11,7 +11,7 @@ from ptc.web.launch import Launch
 from ptc.web.live import Conflict, LiveSession
 from ptc.web.shapes import NewSession, Undone
 from ptc_runtime.sessions.log import SessionLog, is_in_use
-from ptc_runtime.sessions.store import StoredSession, list_sessions
+from ptc_runtime.sessions.store import StoredSession
 from ptc_runtime.sessions.summary import read_summary
 from ptc_runtime.undo.diffs import summarise
 from ptc_runtime.undo.finished import plan_undo
@@ -88,10 +88,7 @@ class Hub:
 def _undo(target: StoredSession, force: bool) -> Undone:
     attempt = restoring.interrupted_attempt("undo", target)
     with closing(SessionLog(target.folder)):  # Its lock keeps a resume away.
-        plan, edited_between = plan_undo(target.folder, force, attempt.folder if attempt else None)
-        undo_id = None
-        if plan.steps or attempt:
-            restoring.carry_out("undo", target, plan, attempt)
-            undo_id = next(each.id for each in list_sessions() if each.header.get("of") == target.id)
-    partly = sorted({step.path for step in plan.steps} & edited_between)
+        plan, history = plan_undo(target.folder, force, attempt.folder if attempt else None)
+        undo_id = restoring.record("undo", target, plan, attempt) if plan.steps or attempt else None
+    partly = sorted({step.path for step in plan.steps} & history.edited_between)
     return Undone(id=undo_id, changes=summarise(plan.steps), conflicts=plan.conflicts, partly=partly)

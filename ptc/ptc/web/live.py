@@ -5,6 +5,7 @@ import contextlib
 import logging
 import secrets
 from collections.abc import Callable
+from time import monotonic
 
 from ptc.agent import Agent
 from ptc.web.display import LONGEST_TEXT, shown, spread
@@ -15,6 +16,7 @@ from ptc_runtime.person import Question
 from ptc_runtime.sessions.log import Event
 
 IDLE_SECONDS = 900
+_POLL_SECONDS = 0.2
 
 
 class Conflict(PtcError):
@@ -22,7 +24,7 @@ class Conflict(PtcError):
 
 
 class LiveSession:
-    """It closes itself when idle, which frees its sandbox, and its lock for the other commands."""
+    """It closes itself after a long pause, or in any pause when another command wants the session."""
 
     def __init__(self, make_agent: Callable[..., Agent]) -> None:
         """This may be called on any thread. `make_agent` takes `ask` and `on_delta`."""
@@ -111,12 +113,13 @@ class LiveSession:
         waiting = contextlib.ExitStack()  # Both of its ends look through the workspace, so they get a thread.
         await asyncio.to_thread(waiting.enter_context, self._agent.runtime.workspace.awaiting_user())
         try:
-            async with asyncio.timeout(IDLE_SECONDS):
-                while self._message is None and not self.is_closing:
-                    self._woken.clear()
-                    await self._woken.wait()
-        except TimeoutError:
-            self.is_closing = self._message is None
+            is_wanted = waiting.enter_context(self.log.on_offer())
+            deadline = monotonic() + IDLE_SECONDS
+            while self._message is None and not self.is_closing:
+                self.is_closing = is_wanted() or monotonic() > deadline
+                self._woken.clear()
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._woken.wait(), 0 if self.is_closing else _POLL_SECONDS)
         finally:
             await asyncio.to_thread(waiting.close)
 

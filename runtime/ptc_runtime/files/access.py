@@ -6,12 +6,14 @@ import threading
 from functools import cache, cached_property
 
 from ptc_runtime.errors import PtcError
-from ptc_runtime.files.disk import child_of, is_within, os_error
+from ptc_runtime.files.disk import Disk, child_of, is_within, os_error
 from ptc_sandbox.folders import cache_folder, home_folder
 
 # What git runs, or reads to learn what to run.
 _GIT_CONTROLS = frozenset({"hooks", "config", "config.worktree", "commondir"})
 _GIT_NESTS = frozenset({"modules", "worktrees"})
+_GIT_LAYOUT = frozenset({"head", "objects", "refs"})
+_GIT_NAMES = _GIT_CONTROLS | _GIT_LAYOUT
 _FINDS_OWN_FOLDERS = ("PTC_HOME", "HOME", "XDG_CACHE_HOME")
 
 
@@ -149,6 +151,31 @@ class Access:
         if os.path.isdir(f"{git}/hooks"):
             paths += [f"{git}/hooks/{name}" for name in os.listdir(f"{git}/hooks")]
         return [real for path in paths if (real := os.path.realpath(path)) != path]
+
+
+def controls_bare_repository(disk: Disk, path: str, top: str) -> bool:
+    """Git takes any folder with its layout for a repository, so `path` must not set what it runs there.
+
+    That goes for a control in such a folder below `top`, and for the last piece of a layout beside one.
+    """
+    below = path[len(top) + 1 :]
+    if _GIT_NAMES.isdisjoint(below.lower().split("/")):
+        return False
+    folder = top
+    for name in below.split("/"):
+        inner, name = child_of(folder, name), name.lower()
+        if name in _GIT_NAMES and ".git" not in folder[len(top) :].lower().split("/"):
+            names = {name} | {one for one in _GIT_NAMES if _holds(disk, folder, one)}
+            is_repository = names >= _GIT_LAYOUT or names >= {"head", "commondir"}
+            completes = inner == path and names & _GIT_CONTROLS and disk.find(path) is None
+            if is_repository and (name in _GIT_CONTROLS or completes):
+                return True
+        folder = inner
+    return False
+
+
+def _holds(disk: Disk, folder: str, name: str) -> bool:
+    return disk.find(child_of(folder, "HEAD" if name == "head" else name)) is not None
 
 
 def git_refusal() -> OSError:

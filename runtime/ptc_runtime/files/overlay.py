@@ -29,6 +29,9 @@ class Overlay(Disk):
             os.mkdir(upper)
             os.chmod(upper, stat.S_IMODE(os.stat(root).st_mode))
 
+    def covers(self, path: str) -> bool:
+        return path in self._covered
+
     def scandir(self, path: str) -> list[tuple[str, Kind]]:
         entries = super().scandir(path)
         if path not in self._covered:

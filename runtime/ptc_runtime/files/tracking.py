@@ -37,7 +37,8 @@ class Tracking(Access):
         self._undo: tuple[Path, Undo, Callable[[str], object]] | None = None
         self._recorder: Recorder | None = None
         self._history: History | None = None
-        self._lasting_programs = 0
+        self._programs = 0
+        self._is_watched_for_run = False
 
     def keep_undo(
         self, folder: str | os.PathLike[str], settings: Undo, notify: Callable[[str], object]
@@ -59,44 +60,38 @@ class Tracking(Access):
             self.disk, self._recorder, self._history = self.preview.overlay, self.preview.recorder, None
 
     def before_program(self) -> None:
-        """Call before starting a program that changes files by itself."""
+        """Call before work that changes files by itself, at any time until `after_run`."""
         with self._lock:
-            if self.preview is not None:
-                if self.preview.has_changes():
-                    self.preview.mark_incomplete("a program was refused, as it can't see previewed changes")
-                    raise ToolError(
-                        "This is a preview, and a program can't see its file changes. Use the file tools.",
-                        "denied",
-                    )
-            elif self._undo is not None and not self.read_only and (recorder := self._recording()):
-                _, settings, notify = self._undo
-                recorder.baseline.watch(settings.max_mb * 1_000_000, notify)
+            self._watch()
+            self._is_watched_for_run = True
 
-    def before_lasting_program(self) -> Callable[[], None]:
-        """`before_program` for one that outlives its run. Call the result when it has ended."""
-        unreleased = threading.Lock()
-
-        def release() -> None:
+    @contextmanager
+    def running_program(self) -> Iterator[None]:
+        """Wrap the life of a program that changes files by itself."""
+        with self._lock:
+            self._watch()
+            self._programs += 1
+        try:
+            yield
+        finally:
             with self._lock:
-                self._lasting_programs -= unreleased.acquire(blocking=False)
-
-        with self._lock:
-            self.before_program()
-            self._lasting_programs += 1
-        return release
+                self._programs -= 1
+                if self._recorder is not None and not self._has_programs:
+                    self._recorder.baseline.pulse.set_running(False)
 
     def after_run(self) -> None:
         """Record what programs changed. Until the next one starts, changes are the user's."""
+        self._is_watched_for_run = False
         self._look()
 
     @contextmanager
     def awaiting_user(self) -> Iterator[None]:
         """Wrap the wait between turns. Undo asks before it reverts what changes then beside a job."""
-        self._look()
+        self.after_run()
         try:
             yield
         finally:
-            self._look(sure_before_ns=0)
+            self._look(doubt_all=True)
 
     @property
     def journal_folder(self) -> Path | None:
@@ -132,11 +127,32 @@ class Tracking(Access):
         self._history.catch_up()
         return self._history
 
-    def _look(self, sure_before_ns: int | None = None) -> None:
+    @property
+    def _has_programs(self) -> bool:
+        return self._programs > 0 or self._is_watched_for_run
+
+    def _watch(self) -> None:
+        if self.preview is not None:
+            if self.preview.has_changes():
+                self.preview.mark_incomplete("a program was refused, as it can't see previewed changes")
+                raise ToolError(
+                    "This is a preview, and a program can't see its file changes. Use the file tools.",
+                    "denied",
+                )
+        elif self._undo is not None and not self.read_only and (recorder := self._recording()):
+            _, settings, notify = self._undo
+            recorder.baseline.watch(settings.max_mb * 1_000_000, notify, self._look_if_idle)
+
+    def _look_if_idle(self) -> None:
+        with self._lock, suppress(OSError):  # The look at the end of the run reports it.
+            if self._recorder is not None and self._recorder.baseline.is_long_idle():
+                self._recorder.baseline.look()
+
+    def _look(self, doubt_all: bool = False) -> None:
         if self._recorder is not None and self._recorder.baseline.watching:
             with self._lock:
                 try:
-                    self._recorder.baseline.look(self._lasting_programs > 0, sure_before_ns)
+                    self._recorder.baseline.look(self._has_programs, doubt_all)
                 except OSError as error:  # The copy is kept, and the next look or `ptc undo` tries again.
                     if self._undo is not None:
                         self._undo[2](f"Undo could not yet record what programs changed: {error.strerror}")
@@ -158,8 +174,7 @@ class Tracking(Access):
 
     def _stop_tracking(self) -> None:
         if self.preview is not None:
-            if not self.preview.finished:
-                self.preview.mark_finished(True)
+            self.preview.mark_finished(not self.preview.is_cut_short)
             self.preview.close()
         elif self._recorder is not None:
             recorder, self._recorder = self._recorder, None

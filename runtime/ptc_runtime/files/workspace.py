@@ -8,7 +8,7 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ptc_runtime.files.access import git_refusal
+from ptc_runtime.files.access import controls_bare_repository, git_refusal
 from ptc_runtime.files.disk import MAX_READ_BYTES, Kind, os_error, parent_of
 from ptc_runtime.files.resolve import resolve
 from ptc_runtime.files.tracking import Tracking
@@ -36,6 +36,9 @@ class Workspace(Tracking):
             return self._readable_path(path, follow)
 
     def read_bytes(self, path: str, offset: int = 0, size: int = -1) -> bytes:
+        if self.preview is not None:
+            with self._lock:
+                self.preview.note_read(self.locate(path))
         if real := self._as_written(path):
             try:
                 data = self.disk.read(real, offset, size)
@@ -196,6 +199,12 @@ class Workspace(Tracking):
 
     def _changeable_path(self, operation: str, path: str, follow: bool, lenient: bool = False) -> str:
         self._check_change(real := self._resolve(path, follow, lenient), operation)
+        if (
+            self._in_root(real)
+            and not self.full_access
+            and controls_bare_repository(self.disk, real, self._inside[:-1])
+        ):
+            raise git_refusal()
         if self.preview is not None and not (self._in_root(real) or self._in_temp(real)):
             self.preview.mark_incomplete("a change outside the workspace was refused")
             raise os_error(errno.EACCES, message="Permission denied (a preview covers only the workspace)")
@@ -212,14 +221,17 @@ class Workspace(Tracking):
     def _make_folders(self, folder: str) -> None:
         missing = []
         while self.disk.find(folder) is None:
-            self._check_change(folder, "mkdir")
+            self._changeable_path("mkdir", folder, follow=False, lenient=True)
             missing.append(folder)
             folder = parent_of(folder)
         for folder in reversed(missing):
             self._writer(labelled=False).mkdir(folder, 0o777)
 
     def _holds_repository(self, folder: str) -> bool:
-        return not self.full_access and any(p.lower().endswith("/.git") for p, _ in self.disk.walk(folder))
+        return not self.full_access and any(
+            path.lower().endswith("/.git") or controls_bare_repository(self.disk, path, folder)
+            for path, _ in self.disk.walk(folder)
+        )
 
     def _check_position(self, real: str, position: int) -> None:
         if position < 0:

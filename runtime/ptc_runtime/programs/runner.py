@@ -121,10 +121,7 @@ class Runner:
             if not (bash := system_program("bash")):
                 raise ToolError("bash is not installed")
             folder = self._working_folder(cwd)
-            if program.is_lasting:
-                cleanup.callback(self._runtime.workspace.before_lasting_program())
-            else:
-                self._runtime.workspace.before_program()
+            cleanup.enter_context(self._runtime.workspace.running_program())
             if policy.watched:
                 self._watch_for_preview(program)
             if self._guard and policy.writable and not policy.full_access:

@@ -11,6 +11,7 @@ from ptc_runtime.resume import CannotResume
 from ptc_runtime.sessions.log import Event, SessionLog, decode, read_lines
 from ptc_runtime.sessions.redaction import MARKER, restored
 
+_COMPARED_CHARACTERS = 50_000  # Longer output may have been cut.
 _ONLY_FOR_TAPES = (b'{"type":"turn"', b'{"type":"clock"')
 
 
@@ -36,13 +37,17 @@ class Setback(NamedTuple):
 
 @dataclass
 class LoggedRun:
-    """`start` and `end` are positions in the log. `rewinds` has each setback with where it was given up."""
+    """`start` and `end` are positions in the log. `rewinds` has each setback with where it was given up.
+
+    `printed` is a hash of its stdout.
+    """
 
     id: int
     start: int
     end: int
     tools: dict[str, bool]
     is_kept: bool = False
+    printed: int | None = None
     error: Event | None = None
     setback: Setback | None = None
     rewinds: list[tuple[Setback, int]] = field(default_factory=list)
@@ -226,6 +231,7 @@ class Past:
     def _on_run_end(self, event: Event) -> None:
         if run := self._runs.get(event["id"]):
             run.is_kept, run.error = event["kept"], event["error"]
+            run.printed = hash(event["stdout"]) if len(event["stdout"]) < _COMPARED_CHARACTERS else None
             if run.is_kept:  # A thread may log one more turn of a run that was stopped.
                 run.end = self._position
 

@@ -86,6 +86,11 @@ class Replay:
             raise _diverged(
                 f"it now {f'fails with {ending.error.message[:200]}' if ending.error else 'succeeds'}"
             )
+        if self.run.printed not in (None, hash(execution.stdout.decode("utf-8", "surrogateescape"))):
+            self._runtime.notify(
+                "An earlier script was replayed to bring back its variables. It made the same calls but "
+                "printed something else, so check any variable that depends on an object's address."
+            )
 
     def _setup(self, clock: list[int]) -> dict[str, Any]:
         event = self.event

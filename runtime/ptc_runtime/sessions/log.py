@@ -26,7 +26,9 @@ SYNC_SECONDS = 1.0
 Event = dict[str, Any]
 
 _BUFFER_BYTES = 65_536
+_ON_OFFER = "idle"
 _LOCK_ATTEMPTS = 10
+_ATTEMPTS_AFTER_ASKING = 1000
 _encode_quickly = msgspec.json.Encoder().encode
 _decode_quickly = msgspec.json.Decoder().decode
 
@@ -91,8 +93,23 @@ class SessionLog:
                     os.close(self._descriptor)
                     self._descriptor = -1
 
+    @contextlib.contextmanager
+    def on_offer(self) -> Iterator[Callable[[], bool]]:
+        """For an idle holder. The function tells whether another process waits for it to close the log."""
+        marker = self.folder / _ON_OFFER
+        with contextlib.suppress(OSError):
+            marker.touch()
+        try:
+            yield lambda: not marker.exists()
+        finally:
+            marker.unlink(missing_ok=True)
+
     def _take_lock(self) -> None:
-        for _ in range(_LOCK_ATTEMPTS):  # `is_in_use` holds it for a moment
+        attempts = _LOCK_ATTEMPTS  # `is_in_use` holds it for a moment
+        with contextlib.suppress(OSError):
+            (self.folder / _ON_OFFER).unlink()
+            attempts = _ATTEMPTS_AFTER_ASKING
+        for _ in range(attempts):
             with contextlib.suppress(BlockingIOError):
                 return fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             time.sleep(0.01)
@@ -113,15 +130,39 @@ class SessionLog:
 
 def cut_torn_line(descriptor: int) -> int:
     """Returns the size that is left."""
-    size = end = os.fstat(descriptor).st_size
+    size = os.fstat(descriptor).st_size
+    end = _after_last_newline(descriptor, size)
+    if end and end == size:
+        start = _after_last_newline(descriptor, end - 1)
+        if start and not is_json(os.pread(descriptor, end - start, start)):
+            end = start
+    if end < size:
+        os.ftruncate(descriptor, end)
+    return end
+
+
+def _after_last_newline(descriptor: int, end: int) -> int:
     while end:
         start = max(0, end - _BUFFER_BYTES)
         end = start + os.pread(descriptor, end - start, start).rfind(b"\n") + 1
         if end > start:
             break
-    if end < size:
-        os.ftruncate(descriptor, end)
     return end
+
+
+def is_json(line: bytes) -> bool:
+    try:
+        json.loads(line)
+    except RecursionError:
+        pass
+    except ValueError:
+        return False
+    return True
+
+
+def is_torn(line: bytes, is_last: bool) -> bool:
+    """Whether a crash spoilt this last line. A power cut can leave its end and lose its middle."""
+    return line[-1] != ord("\n") or (is_last and not is_json(line))
 
 
 def is_in_use(folder: Path) -> bool:
@@ -144,9 +185,10 @@ def encode(event: Any) -> bytes:
 def read_lines(folder: Path, start: int = 0, end: int | None = None) -> Iterator[tuple[int, bytes]]:
     """Each line with its position in the file. A last line that a crash cut short is left out."""
     with open(folder / LOG_NAME, "rb") as lines:
+        size = os.fstat(lines.fileno()).st_size
         lines.seek(start)
         for line in lines:
-            if line[-1] != ord("\n") or (end is not None and start >= end):
+            if (end is not None and start >= end) or is_torn(line, start + len(line) == size):
                 return
             yield start, line
             start += len(line)

@@ -144,9 +144,11 @@ def grep(
         search.deadline.check()
         if shown in found:
             continue
-        for line, text in matcher.lines(search.as_utf8(shown, data, encoding)):
-            found.setdefault(shown, []).append({"path": shown, "line": line, "text": text})
-            if (count := count + 1) > MAX_MATCHES:
+        for group in matcher.lines(search.as_utf8(shown, data, encoding)):
+            found.setdefault(shown, []).extend(
+                [{"path": shown, "line": n, "text": text} for n, text in group]
+            )
+            if (count := count + len(group)) > MAX_MATCHES:
                 raise ToolError(f"Over {MAX_MATCHES:,} lines match. Narrow the path or pattern.", "limit")
     search.report("grep")
     return [match for shown in sorted(found) for match in found[shown]]

@@ -8,15 +8,14 @@ import errno
 import os
 import shutil
 import stat
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from ptc_runtime.files.disk import Disk, is_within
 from ptc_runtime.undo.journal import Journal, copy_into
+from ptc_runtime.undo.pulse import Pulse
 from ptc_runtime.undo.states import (
     Change,
     Signature,
@@ -31,7 +30,8 @@ from ptc_runtime.undo.storage import AppendFile, RecordFile
 
 FOLDER = "baseline"
 
-_BEAT_SECONDS = 0.01
+# A pause between programs is worth a look once it is this long, and ten times what a look costs.
+_SHORTEST_PAUSE_NS = 100_000_000
 _RECOPIED_BYTES = 64 << 10
 _PATHS_NAMED = 5
 _REPLACED_MEANWHILE = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ELOOP, errno.EINVAL)
@@ -58,38 +58,48 @@ class Baseline:
         self._folder = journal.folder / FOLDER
         self._index = RecordFile(self._folder / "index.jsonl")
         self._pack = AppendFile(self._folder / "contents")
-        self._pulse = _Pulse(self._folder / "watching")
+        self.pulse = Pulse(self._folder / "watching")
+        self._cost_ns = 0
         self._entries: dict[str, _Entry] = {}
         self._written_by_tools: set[str] = set()
         self._max_bytes = 0
         self._notify: Callable[[str], object] = bool
 
-    def watch(self, max_bytes: int, notify: Callable[[str], object]) -> None:
+    def watch(self, max_bytes: int, notify: Callable[[str], object], on_idle: Callable[[], object]) -> None:
         """Call before a program starts. The first call copies the workspace, later ones what is new."""
         self._journal.start()
         if self.watching:
             self._copy_written()
+            self.pulse.set_running(True)
             return
         if not self._entries:
             self._max_bytes = min(max_bytes, self._journal.free_bytes() // 2)
-        self._notify = notify
+        self._notify, began = notify, time.monotonic_ns()
         self._update(dict(self._differences()))
-        self._pulse.start()
+        self._cost_ns = time.monotonic_ns() - began
+        self.pulse.start(on_idle)
         self.watching = True
 
-    def look(self, go_on: bool = False, sure_before_ns: int | None = None) -> None:
-        """Record what programs changed. A change made after `sure_before_ns` may be the user's."""
+    def is_long_idle(self) -> bool:
+        since = self.pulse.idle_since_ns
+        return since is not None and time.time_ns() - since > max(_SHORTEST_PAUSE_NS, 10 * self._cost_ns)
+
+    def look(self, go_on: bool = False, doubt_all: bool = False) -> None:
+        """Record what programs changed. A change made since the last one ended may be the user's."""
         if not self.watching:
             return
-        self._record(dict(self._differences()), sure_before_ns)
+        self._cost_ns *= 2  # So that a look that fails is not tried again at every beat.
+        self._record(dict(self._differences()), 0 if doubt_all else self.pulse.idle_since_ns)
         if not go_on:
             self.watching = False
-            self._pulse.stop()
+            self.pulse.stop()
 
     def look_at(self, path: str, info: os.stat_result | None) -> None:
         """Call before a tool changes `path`, so that a program's earlier change to it is recorded first."""
+        if info and info.st_nlink > 1 and stat.S_ISREG(info.st_mode) and self.pulse.idle_since_ns:
+            self.look()  # The change will move the ctime of the file's other names.
         if self.watching and self._differs(path, info):
-            self._record({path: info}, None, copy=False)
+            self._record({path: info}, self.pulse.idle_since_ns, copy=False)
 
     def note(self, path: str, state: State | None) -> None:
         """Call after a tool changed `path`."""
@@ -98,9 +108,9 @@ class Baseline:
             self._set({path: state and _Entry(state, info and signature(info))})
             self._written_by_tools.add(path)
 
-    def load_abandoned(self) -> int | None:
-        """Take over the copy of a process that died while watching. Return when it was last alive."""
-        if (last_beat := self._pulse.last_beat()) is not None:
+    def load_abandoned(self) -> None:
+        """Take over the copy of a process that died while watching."""
+        if self.pulse.load():
             for (path, stored), _ in self._index.records():
                 if stored is None:
                     self._entries.pop(path, None)
@@ -108,13 +118,12 @@ class Baseline:
                     state, seen, at, unlisted = stored
                     self._entries[path] = _Entry(State(*state), seen and tuple(seen), at, unlisted)
             self.watching = True
-        return last_beat
 
     def close(self) -> None:
         try:
             self.look()
         finally:
-            self._pulse.pause()
+            self.pulse.pause()
             self._index.close(sync=self.watching)
             self._pack.close(sync=self.watching)
         self._entries = {}
@@ -158,11 +167,8 @@ class Baseline:
                 continue
             if old is not None and old.at is not None and not self._journal.has(old.state.content):
                 self._journal.save(self._pack.blocks(old.at, old.state.size))
-            info = found[path]
-            late = sure_before_ns is not None and info is not None and info.st_ctime_ns >= sure_before_ns
-            # A folder's ctime also moves with its entries, and undo removes only empty folders.
-            harmless = change.before is None and new is not None and new.state.kind == "dir"
-            changes["unsure" if late and not harmless else "done"].append(change)
+            late = sure_before_ns is not None and _is_late(change, found[path], sure_before_ns)
+            changes["unsure" if late else "done"].append(change)
             if not same(change.before, change.after):
                 self.changed.append(path)
         for outcome, group in changes.items():
@@ -238,32 +244,13 @@ class Baseline:
                 self._entries[path] = entry
 
 
-class _Pulse:
-    """A file that is touched while programs are watched. After a kill, its time says when that ended."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._stopped = threading.Event()
-
-    def start(self) -> None:
-        self._path.touch()
-        self._stopped = threading.Event()
-        threading.Thread(target=self._beat, args=(self._stopped,), name="ptc-undo", daemon=True).start()
-
-    def pause(self) -> None:
-        self._stopped.set()
-
-    def stop(self) -> None:
-        self.pause()
-        self._path.unlink(missing_ok=True)
-
-    def last_beat(self) -> int | None:
-        return self._path.stat().st_mtime_ns if self._path.exists() else None
-
-    def _beat(self, stopped: threading.Event) -> None:
-        with suppress(OSError):
-            while not stopped.wait(_BEAT_SECONDS):
-                os.utime(self._path)
+def _is_late(change: Change, info: os.stat_result | None, sure_before_ns: int) -> bool:
+    if info is None or info.st_ctime_ns < sure_before_ns:
+        return False
+    # Undo removes only empty folders, and a folder's two times move together when its entries change.
+    return not stat.S_ISDIR(info.st_mode) or not (
+        change.before is None or info.st_ctime_ns == info.st_mtime_ns
+    )
 
 
 def _settled_signature(info: os.stat_result) -> Signature | None:

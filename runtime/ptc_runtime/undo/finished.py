@@ -18,6 +18,8 @@ from ptc_runtime.undo.recovery import recover
 from ptc_runtime.undo.restore import Plan
 from ptc_runtime.undo.states import Change, State, absolute
 
+STALE_INPUT = "changed since it was read"
+
 
 def file_diffs(session: Path) -> list[FileDiff]:
     """What a session changed, or its preview would change. It only reads, so the session may be running."""
@@ -36,26 +38,33 @@ def file_diffs(session: Path) -> list[FileDiff]:
     return [file_diff(change, read) for change in visible(history.changes())]
 
 
-def plan_undo(session: Path, force: bool = False, attempt: Path | None = None) -> tuple[Plan, set[str]]:
-    """Also returns the paths that go back only as far as someone's edit in the middle of the session.
-
-    `attempt` is the session of an earlier try that was interrupted.
-    """
+def plan_undo(session: Path, force: bool = False, attempt: Path | None = None) -> tuple[Plan, History]:
+    """`attempt` is the session of an earlier try that was interrupted."""
     _refuse_pruned(session)
     history = _settled(session)
     backwards = [Change(path, after, before) for path, before, after in history.changes()]
     wanted = _left_by(attempt, backwards)
     plan = Plan(history.root, wanted, lambda _, state: history.blocks(state.content), history.unsure, force)
-    return plan, history.edited_between
+    return plan, history
 
 
 @contextmanager
-def plan_apply(session: Path, attempt: Path | None = None) -> Iterator[Plan]:
+def plan_apply(session: Path, attempt: Path | None = None, force: bool = False) -> Iterator[Plan]:
+    """With `force`, files that were only read may have changed."""
     _refuse_pruned(session)
     if not preview.Preview.exists(session):
-        raise PtcError("That session is no preview. Make one with --dry-run.")
+        raise PtcError("That session holds no preview. Make one with --dry-run.")
     with closing(preview.Preview(session, _same_root(History(session / preview.FOLDER).root))) as opened:
-        yield Plan(opened.root, _left_by(attempt, opened.to_apply()), opened.blocks)
+        wanted = opened.to_apply()
+        plan = Plan(opened.root, _left_by(attempt, wanted), opened.blocks)
+        if plan.steps and not attempt:
+            changed, pending = {one.path for one in visible(wanted)}, {one.path for one in plan.steps}
+            for path in opened.stale_inputs():
+                if path in pending:  # It was edited while the preview ran.
+                    plan.conflicts[path] = "changed since"
+                elif path not in changed and not force:
+                    plan.conflicts[path] = STALE_INPUT
+        yield plan
 
 
 def carry_out(plan: Plan, session: Path) -> None:

@@ -108,6 +108,7 @@ class History:
         edited_between: Paths that someone else changed between two of the session's changes. Their
             `before` is that person's version.
         unsure: Paths whose change may not have been the session's.
+        by_programs: Paths that changed while a program ran.
         interrupted: The last intent, if nothing says how it ended.
     """
 
@@ -117,6 +118,7 @@ class History:
         self.net: dict[str, Change] = {}
         self.edited_between: set[str] = set()
         self.unsure: set[str] = set()
+        self.by_programs: set[str] = set()
         self.outcomes: dict[str, bool | None] = {}
         self.interrupted: Intent | None = None
         self.last_patch: Patch | None = None
@@ -210,5 +212,7 @@ class History:
                     self.edited_between.add(path)
                     self.unsure.discard(path)
             self.net[path] = Change(path, before, after)
+            if intent.operation == "program":
+                self.by_programs.add(path)
             if outcome == "unsure":
                 self.unsure.add(path)

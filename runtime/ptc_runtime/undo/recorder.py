@@ -77,6 +77,8 @@ class Recorder:
             self.disk.symlink(path, target)
 
     def link(self, source: str, path: str) -> None:
+        if is_within(source, self.root):  # The link moves its ctime.
+            self.baseline.look_at(relative(self.root, source), self.disk.find(source))
         with self._making("link", path, current_state(self.disk, source)):
             self.disk.link(source, path)
 

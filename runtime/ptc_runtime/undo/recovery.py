@@ -14,14 +14,13 @@ def recover(recorder: Recorder) -> History:
     """Settle the interrupted operation, remove its temp file, and record what programs had changed."""
     recorder.journal.lines.open()  # Fails if the session is still running.
     history = History(recorder.journal.folder)
-    last_beat = recorder.baseline.load_abandoned()
+    recorder.baseline.load_abandoned()
     if (intent := history.interrupted) is not None:
         for change in intent.changes[:1]:
             folder = parent_of(absolute(recorder.root, change.path))
             with suppress(OSError):
                 recorder.disk.unlink(child_of(folder, history.scratch_name))
         _settle(recorder, history, intent)
-    recorder.baseline.look(sure_before_ns=last_beat)
     recorder.baseline.close()
     history.catch_up()
     return history

@@ -36,6 +36,7 @@ class Plan:
         self._disk = Disk(root)
         self._doubted = set(doubted)
         self._force = force
+        self._checked: set[str] = set()
         self._steps: dict[str, Change] = {}
         for change in wanted:
             try:
@@ -49,30 +50,64 @@ class Plan:
         self.steps = [self._steps[real] for real in sorted(self._steps)]
 
     def carry_out(self, recorder: Recorder) -> None:
+        """A path that fails does not hold up the others. The first failure is raised at the end."""
         steps = sorted(self._steps.items())
         modes = self._unlock_folders(recorder)
-        for real, (_, now, wanted) in reversed(steps):
-            if now is not None and not _updates_in_place(now, wanted):
-                (recorder.rmdir if now.kind == "dir" else recorder.unlink)(real)
+        failures: dict[str, OSError] = {}
+
+        def attempt(act: Callable[[Recorder, str, Change], object], real: str, step: Change) -> bool:
+            if real not in failures:
+                try:
+                    self._check_untouched(recorder, real)
+                    act(recorder, real, step)
+                except OSError as error:
+                    failures[real] = os_error(error.errno or errno.EIO, step.path, error.strerror)
+                    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                        raise failures[real] from None
+            return real not in failures
+
+        for real, step in reversed(steps):
+            if step.before and not _updates_in_place(*step[1:]) and attempt(self._remove, real, step):
                 modes.pop(real, None)
-        for real, (path, now, wanted) in steps:
-            if wanted is None:
-                continue
-            if wanted.kind == "dir":
-                if not _updates_in_place(now, wanted):
-                    recorder.mkdir(real, stat.S_IRWXU)
-                modes[real] = wanted.mode
-            elif wanted.kind == "symlink":
-                recorder.symlink(real, wanted.content)
-            elif now is None or not same_content(now, wanted):
-                recorder.put(real, _verified(self._contents(path, wanted) or (), path, wanted), wanted)
-            else:
-                if now.mode != wanted.mode:
-                    recorder.chmod(real, wanted.mode)
-                if now.mtime_ns != wanted.mtime_ns:
-                    recorder.utime(real, wanted.mtime_ns, wanted.mtime_ns)
+        for real, step in steps:
+            if step.after and attempt(self._make, real, step) and step.after.kind == "dir":
+                modes[real] = step.after.mode
         for real in sorted(modes, reverse=True):
             recorder.chmod(real, modes[real])
+        for failure in failures.values():
+            raise failure
+
+    def _check_untouched(self, recorder: Recorder, real: str) -> None:
+        """The plan may be minutes old. A file that its owner can't read is also opened up, for its copy."""
+        if real in self._checked:
+            return
+        self._checked.add(real)
+        planned, info = self._steps[real].before, self._disk.find(real)
+        if planned is None or planned.kind == "file":
+            found = info and (info.st_size, info.st_mtime_ns)
+            if found != (planned and (planned.size, planned.mtime_ns)):
+                raise os_error(errno.EBUSY, message="It was changed just now, and is left alone")
+            if planned and not planned.content and not planned.mode & stat.S_IRUSR:
+                recorder.chmod(real, planned.mode | stat.S_IRUSR)
+
+    def _remove(self, recorder: Recorder, real: str, step: Change) -> None:
+        (recorder.rmdir if _is_folder(step.before) else recorder.unlink)(real)
+
+    def _make(self, recorder: Recorder, real: str, step: Change) -> None:
+        path, now, wanted = step
+        assert wanted
+        if wanted.kind == "dir":
+            if not _updates_in_place(now, wanted):
+                recorder.mkdir(real, stat.S_IRWXU)
+        elif wanted.kind == "symlink":
+            recorder.symlink(real, wanted.content)
+        elif now is None or not same_content(now, wanted):
+            recorder.put(real, _verified(self._contents(path, wanted) or (), path, wanted), wanted)
+        else:
+            if stat.S_IMODE(self._disk.lstat(real).st_mode) != wanted.mode:
+                recorder.chmod(real, wanted.mode)
+            if now.mtime_ns != wanted.mtime_ns:
+                recorder.utime(real, wanted.mtime_ns, wanted.mtime_ns)
 
     def _consider(self, change: Change) -> None:
         path, expected, wanted = change

@@ -11,7 +11,7 @@ from typing import Any
 
 from ptc_runtime.errors import PtcError
 from ptc_runtime.files.disk import blocks_of, write_all
-from ptc_runtime.sessions.log import cut_torn_line
+from ptc_runtime.sessions.log import cut_torn_line, is_torn
 
 SYNC_SECONDS = 1.0
 
@@ -93,9 +93,10 @@ class RecordFile(AppendFile):
     def records(self, start: int = 0) -> Iterator[tuple[Any, int]]:
         """Each record from byte `start` on, with the position after it."""
         with suppress(FileNotFoundError), open(self.path, "rb") as file:
+            size = os.fstat(file.fileno()).st_size
             file.seek(start)
             for line in file:
-                if not line.endswith(b"\n"):
+                if is_torn(line, start + len(line) == size):
                     return
                 try:
                     record = json.loads(line)

@@ -11,6 +11,8 @@ import pytest
 import ptc
 from ptc.cli import main
 from ptc_runtime.files.disk import Disk
+from ptc_runtime.sessions.store import create_session
+from ptc_runtime.settings import Settings
 
 SCRIPT = """
 for path in await tools.glob("**/*.txt"):
@@ -126,7 +128,10 @@ def test_apply_refuses_an_incomplete_preview(root, command, capsys):
 @pytest.mark.parametrize(
     ("name", "goal", "start"), [("apply", CHANGED, ORIGINAL), ("undo", ORIGINAL, CHANGED)]
 )
-def test_an_interrupted_command_is_finished_by_the_next(root, command, monkeypatch, name, goal, start):
+@pytest.mark.parametrize("by_resume", [False, True])
+def test_an_interrupted_command_is_finished_by_the_next(
+    root, command, monkeypatch, name, goal, start, by_resume
+):
     run(root, SCRIPT, dry_run=name == "apply")
     replace = Disk.replace
 
@@ -139,7 +144,7 @@ def test_an_interrupted_command_is_finished_by_the_next(root, command, monkeypat
         patch.setattr(Disk, "replace", interrupt_at_the_second)
         assert command(name) == 130
     assert texts(root) not in (goal, start)
-    assert (command(name), texts(root)) == (0, goal)
+    assert (command("resume" if by_resume else name), texts(root)) == (0, goal)
     assert (command("undo"), texts(root)) == (0, start)
 
 
@@ -193,3 +198,38 @@ def test_a_large_preview_and_apply_equal_a_direct_run(root, command, tmp_path):
     run(direct := shutil.copytree(root, tmp_path / "direct"), REWRITE)
     run(root, REWRITE, dry_run=True)
     assert (command("apply"), snapshot(root)) == (0, snapshot(direct))
+
+
+def test_apply_refuses_changes_made_from_a_file_that_has_changed(root, command, capsys):
+    run(root, "open('merged', 'w').write(open('a.txt').read() + await tools.read('d/b.txt'))", dry_run=True)
+    (root / "unrelated").write_text("mine")
+    (root / "d/b.txt").touch()
+    (root / "a.txt").write_text("mine")
+    assert command("apply") == 1
+    complaint = capsys.readouterr().err
+    assert "a.txt: changed since it was read" in complaint and "b.txt" not in complaint
+    assert (command("apply", "--force"), texts(root)["merged"]) == (0, "one\ntwo\n")
+
+
+def test_apply_keeps_an_edit_made_between_the_previews_read_and_its_write(root, command):
+    with ptc.Sandbox(workspace=root, session=True, dry_run=True) as box:
+        box.run("text = await tools.read('a.txt')")
+        (root / "a.txt").write_text("mine")
+        box.run("await tools.write('a.txt', text.upper())")
+    assert (command("apply", "--force"), texts(root)["a.txt"]) == (1, "mine")
+
+
+def test_apply_does_not_fall_back_on_an_older_preview(root, command):
+    run(root, SCRIPT, dry_run=True)
+    create_session("script", Settings(), str(root), dry_run=True).close()
+    assert (command("apply"), texts(root)) == (1, ORIGINAL)
+
+
+@pytest.mark.parametrize("tail", ['{"type":"ca', '{"type":"ca\n', '\0\0\0"}\n'])
+def test_a_spoilt_last_line_of_any_file_is_harmless(root, command, ptc_home, tail):
+    run(root, SCRIPT)
+    for path in ptc_home.rglob("*.jsonl"):
+        with path.open("a") as file:
+            file.write(tail)
+    assert command("resume") == 0
+    assert (command("undo"), texts(root)) == (0, ORIGINAL)

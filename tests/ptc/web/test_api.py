@@ -2,6 +2,7 @@ import json
 import time
 
 import ptc
+from ptc.cli import main
 from ptc.web import hub, live
 from ptc_runtime.models.scripted import ScriptedModel, call
 from ptc_runtime.sessions.log import is_in_use
@@ -156,3 +157,13 @@ def test_the_openapi_document_describes_every_route(serve):
     operations = [operation for path in document["paths"].values() for operation in path.values()]
     assert len(operations) > 15 and all(operation["description"] for operation in operations)
     assert document["components"]["securitySchemes"]["token"]["scheme"] == "bearer"
+
+
+def test_an_idle_session_gives_way_to_a_command(serve, workspace):
+    site = serve([script("await tools.write('a.txt', 'A')"), "written"])
+    session = site.start("write")
+    site.wait(session, "done")
+    while not (find_session(session).folder / "idle").exists():
+        time.sleep(0.01)
+    assert main(["undo", session]) == 0
+    assert list(workspace.iterdir()) == []

@@ -1,4 +1,5 @@
 import errno
+import itertools
 import os
 import stat
 import threading
@@ -228,3 +229,18 @@ def test_listeners_hear_the_resolved_path(files, workspace):
     files.read_bytes("link")
     files.write_bytes("b", b"")
     assert heard == [f"{workspace}/a", f"{workspace}/b"]
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(["HEAD", "objects/x", "refs/x", "config"])))
+def test_a_bare_repository_with_a_config_cannot_be_laid_out(tmp_path, order):
+    (root := tmp_path / "root").mkdir()
+    files = Workspace(root)
+    for name in order[:-1]:
+        files.write_bytes(f"bare/{name}", b"", parents=True)
+    with pytest.raises(PermissionError, match="git"):
+        files.write_bytes(f"bare/{order[-1]}", b"", parents=True)
+    for name in order:
+        files.write_bytes(f"{files.temp}/bare/{name}", b"", parents=True)
+    with pytest.raises(PermissionError, match="git"):
+        files.rename(f"{files.temp}/bare", "moved")
+    files.close()

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ptc_runtime.errors import ToolError
+from ptc_runtime.files.matching import LineMatcher
 from ptc_runtime.files.replace import replace_text
 from ptc_runtime.files.workspace import Workspace
 from ptc_runtime.runtime import Runtime
@@ -204,3 +205,12 @@ def test_search_sees_a_preview(ctx, workspace, tmp_path):
     assert glob(ctx, "**") == ["c", "e/a", "e/b"]
     assert [match["path"] for match in grep(ctx, "old")] == ["c", "e/a"]
     files.close()
+
+
+@given(st.lists(st.sampled_from(["a", "a", "ab", "é a", "b", ""]), max_size=30), st.sampled_from(["", "\n"]))
+def test_dense_and_sparse_matches_are_the_lines_that_re_finds(lines, end):
+    text = "\n".join(lines) + end
+    for pattern in ("a", "", "^a", "a$", "^$", "é.a|b"):
+        groups = LineMatcher(pattern, bool).lines(text.encode())
+        expected = [(n, line) for n, line in enumerate(text.splitlines(), 1) if re.search(pattern, line)]
+        assert [pair for group in groups for pair in group] == expected

@@ -77,19 +77,18 @@ def test_edits_between_runs_are_the_users(bench, root):
     workspace.before_program()
     (root / "a").write_text("program again")
     workspace.close()
-    assert plan_undo(session)[1] == {"a"}
+    assert plan_undo(session)[1].edited_between == {"a"}
     bench.undo(session)
     assert texts(root) == {"a": "user a", "b": "user b"}
 
 
 def test_a_job_is_watched_between_runs_but_doubted_while_the_user_has_the_turn(bench, root):
     workspace, session = bench.recording(root)
-    release = workspace.before_lasting_program()
-    workspace.after_run()
-    (root / "a").write_text("job")
-    with workspace.awaiting_user():
-        (root / "b").write_text("who knows")
-    release()
+    with workspace.running_program():
+        workspace.after_run()
+        (root / "a").write_text("job")
+        with workspace.awaiting_user():
+            (root / "b").write_text("who knows")
     workspace.close()
     assert list(bench.undo(session)[0]) == ["b"]
     assert texts(root) == {"a": "old a\n", "b": "who knows"}
@@ -263,8 +262,9 @@ def test_an_interrupted_operation_on_a_file_edited_since_is_unknown(bench, root)
 
 
 def test_after_a_kill_a_programs_changes_are_told_from_later_ones(bench, root):
-    code = "workspace.before_program(); open(root + '/a', 'w').close(); time.sleep(0.5); die()"
+    code = "workspace.before_program(); open(root + '/a', 'w').close(); die()"
     session = killed_in(bench, root, code)
+    time.sleep(0.2)
     (root / "b").write_text("user")
     assert list(bench.undo(session)[0]) == ["b"]
     assert texts(root) == {"a": "old a\n", "b": "user"}
