@@ -66,6 +66,20 @@ archive = zipfile.ZipFile('archive.zip', 'w'); archive.writestr('member', 'zippe
     assert (workspace / "text.txt").read_text() == "one two"
 
 
+@pytest.mark.parametrize("backend", ["wasm", "restricted"])
+@pytest.mark.parametrize("code", ["open('a', 'w').write('new')", "open('a', 'wb').write(b'new')"])
+def test_a_failed_write_to_a_dropped_file_fails_the_run(workspace, monkeypatch, backend, code):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    (workspace / "a").write_text("old")
+    with ptc.Sandbox(workspace=workspace, backend=backend) as box:
+        monkeypatch.setattr(box.runtime.workspace, "write_bytes", full)
+        assert "No space left on device: 'a'" in box.run(code).error.message
+        assert box.run("try:\n with open('a', 'w') as f: f.write('new')\nexcept OSError: pass").error is None
+    assert (workspace / "a").read_text() == "old"
+
+
 def test_tools_and_open_see_each_others_changes(run):
     code = """
 await tools.write('a.txt', 'old')

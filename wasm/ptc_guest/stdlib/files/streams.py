@@ -25,6 +25,8 @@ _CLOSED = "I/O operation on closed file"
 
 Opener = Callable[[Any, int], int]
 _modes: dict[str, tuple[int, str, bool]] = {}
+# From files that the collector closed, as in `open(path, "w").write(text)`. Nobody could catch these.
+unseen_failures: list[OSError] = []
 
 
 def _parse(mode: str) -> tuple[int, str, bool]:
@@ -54,6 +56,7 @@ class FileIO(io.RawIOBase):
     closefd = True
     _descriptor = -1
     _holds_writes = False
+    _is_dropped = False
     _blksize = io.DEFAULT_BUFFER_SIZE
 
     def __init__(
@@ -117,7 +120,11 @@ class FileIO(io.RawIOBase):
     def write(self, data: Any, /) -> int:
         if not self.writable():
             raise io.UnsupportedOperation("File not open for writing")
-        count = self.handle.write(data)
+        try:
+            count = self.handle.write(data)
+        except OSError as failure:
+            self._note(failure)
+            raise
         if not self._holds_writes:
             self.handle.content.save()
         return count
@@ -125,8 +132,21 @@ class FileIO(io.RawIOBase):
     def flush(self) -> None:
         if self.closed:
             raise ValueError(_CLOSED + ".")
-        if self._writable:
-            self.handle.content.save()
+        try:
+            if self._writable:
+                self.handle.content.save()
+        except OSError as failure:
+            self._note(failure)
+            if not self._is_dropped:
+                raise
+
+    def _dealloc_warn(self, stream: object) -> None:
+        """`io` calls this before the collector closes a stream above."""
+        self._is_dropped = True
+
+    def _note(self, failure: OSError) -> None:
+        if self._is_dropped and not unseen_failures:
+            unseen_failures.append(OSError(failure.errno, failure.strerror, self.name))
 
     def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
         if self.closed:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ptc_guest.stdlib.files import handles
 from ptc_guest.stdlib.files.content import StandardStream
-from ptc_guest.stdlib.files.streams import FileIO
+from ptc_guest.stdlib.files.streams import FileIO, unseen_failures
 
 # Outermost first, each with the attribute that holds the file below. They are valid only once closed.
 _ARCHIVES = (
@@ -22,7 +22,8 @@ _ARCHIVES = (
 
 def write_out() -> None:
     """Tries every file, and then raises the first failure."""
-    failures = []
+    failures = unseen_failures.copy()
+    unseen_failures.clear()
     for step in _steps():
         try:
             step()
