@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from ptc.batch.lost_updates import BatchWorkspace
 from ptc.batch.results import plain
 from ptc.batch.workspace import ItemWorkspace
 from ptc.sandbox import Sandbox
 from ptc_guest.values import flatten
 from ptc_runtime.errors import PtcError
 from ptc_runtime.files.temp import remove_folder
-from ptc_runtime.files.workspace import Workspace
 from ptc_runtime.models.base import Model, ModelError
 from ptc_runtime.resume import CannotResume
 from ptc_runtime.sessions.log import LOG_NAME, VERSION, SessionLog, decode, encode, is_in_use, read_lines
@@ -45,7 +45,7 @@ class Job:
     root: str
     settings: Settings
     retry: bool
-    shared: Workspace | None = None
+    shared: BatchWorkspace | None = None
     model: Model | None = None
 
     @property

@@ -44,10 +44,10 @@ class Ledger:
     def begin(self, recipe: str, output: str | None) -> None:
         self._add({"type": "resume", "recipe": recipe, "output": output})
 
-    def record(self, job: Job, outcome: Outcome, state: State | None) -> None:
+    def record(self, job: Job, name: str, outcome: Outcome, state: State | None) -> None:
         """A script's log has no further use, unless it can go on. A task's is its transcript."""
         flags = {"effects": outcome.has_effects, "can_go_on": outcome.can_go_on}
-        known = {"key": job.key, "attempt": job.attempt, "state": state}
+        known = {"key": job.key, "name": name, "attempt": job.attempt, "state": state}
         self._add({"type": "item", **known, **flags, "result": outcome.result})
         self._begun.pop(job.key, None)
         if outcome.can_go_on:

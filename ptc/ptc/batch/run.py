@@ -16,6 +16,7 @@ from ptc.batch.executor import JobFailure, execute, local_cores
 from ptc.batch.inputs import Input
 from ptc.batch.item import Job, Outcome, failed, has_effects, run_item
 from ptc.batch.ledger import Ledger
+from ptc.batch.lost_updates import BatchWorkspace
 from ptc.batch.progress import Progress
 from ptc.batch.request import Batches, Request
 from ptc.batch.results import Result, row_of, scratch_for, write_results
@@ -23,7 +24,6 @@ from ptc.cli.terminal import say
 from ptc_runtime.background import wait_for
 from ptc_runtime.errors import PtcError
 from ptc_runtime.files.tracking import UNDO_FOLDER
-from ptc_runtime.files.workspace import Workspace
 from ptc_runtime.models import Model, open_model
 from ptc_runtime.models.endpoint import find_endpoint
 from ptc_runtime.undo.journal import History
@@ -37,7 +37,7 @@ _GENERAL_FAILURES_IN_A_ROW = 20
 class BatchRun:
     def __init__(self, request: Request) -> None:
         self._request = request
-        self._workspace = Workspace(request.root)
+        self._workspace = BatchWorkspace(request.root)
         self._changes: dict[str, Change] = {}
         self._inputs: list[Input] = []
         self._running: dict[str, tuple[Input, State | None]] = {}
@@ -220,7 +220,7 @@ class BatchRun:
 
     def _record(self, job: Job, outcome: Outcome) -> None:
         given, before = self._running.pop(job.key)
-        self._ledger.record(job, outcome, self._state(given) if outcome.has_effects else before)
+        self._ledger.record(job, given.name, outcome, self._state(given) if outcome.has_effects else before)
         self._unfinished.discard(job.key)
         for text in filter(None, [*outcome.result.get("notices", ()), outcome.result.get("error")]):
             self._shown += 1

@@ -6,6 +6,7 @@ import argparse
 import os
 import shlex
 import sys
+from typing import Any
 
 from ptc.cli import options
 from ptc.cli.exec import read_script
@@ -23,17 +24,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--output", "-o", metavar="FILE", help="where the results go (default: stdout)")
     add("--format", choices=("jsonl", "csv"), help="of the results (default: csv for a .csv, else jsonl)")
-    add("--workers", type=_count, metavar="N", help="inputs at once (default: 2 scripts a core, or 16 tasks)")
+    add("--workers", type=count, metavar="N", help="inputs at once (default: 2 scripts a core, or 16 tasks)")
     add("--ray", metavar="ADDRESS", help="run on this Ray cluster")
-    add("--limit", type=_count, metavar="N", help="stop after this many inputs")
+    add("--limit", type=count, metavar="N", help="stop after this many inputs")
     add("--retry", action="store_true", help="repeat an interrupted call whose outcome is unknown")
     add("--encoding", help="of --rows (default: UTF-8, or as its BOM says)")
     add("--delimiter", type=_delimiter, help="of --rows (default: the , ; | or tab that splits the header)")
-    add("--skip-lines", type=_count, default=0, metavar="N", help="lines of --rows above the header")
+    add("--skip-lines", type=count, default=0, metavar="N", help="lines of --rows above the header")
     add = parser.add_mutually_exclusive_group().add_argument
-    earlier = {"dest": "earlier", "action": "store_const"}
-    add("--again", const="again", help="run every input, done or not", **earlier)  # type: ignore[arg-type]
-    add("--keep", const="keep", help="keep what an earlier script or task did", **earlier)  # type: ignore[arg-type]
+    earlier: dict[str, Any] = {"dest": "earlier", "action": "store_const"}
+    add("--again", const="again", help="run every input, done or not", **earlier)
+    add("--keep", const="keep", help="keep what an earlier script or task did", **earlier)
     options.add_settings(parser)
     options.add_dry_run(parser)
 
@@ -103,7 +104,7 @@ def _checked_output(args: argparse.Namespace) -> str | None:
     return output
 
 
-def _count(text: str) -> int:
+def count(text: str) -> int:
     if not (text.isdecimal() and int(text) > 0):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)

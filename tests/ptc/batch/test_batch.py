@@ -159,6 +159,29 @@ def test_the_results_and_the_script_are_never_inputs_or_overwritten_by_mistake(b
     assert batch.run("1", "-o", batch.workspace / "mine.csv") == 1 and "no batch wrote it" in batch.err
 
 
+@pytest.mark.parametrize(
+    "store",
+    [
+        "open('ledger.log', 'w').write(text)",
+        "await tools.write('ledger.log', text)",
+        "open(item + '.tmp', 'w').write(text); os.replace(item + '.tmp', 'ledger.log')",
+    ],
+)
+def test_an_item_fails_rather_than_lose_anothers_update(batch, store):
+    batch.files(2)
+    code = f"""
+import os, time
+text = (open('ledger.log').read() if os.path.exists('ledger.log') else '') + item + ' '
+os.makedirs('read/' + item, exist_ok=True)
+while len(os.listdir('read')) < 2: time.sleep(0.01)
+{store}
+"""
+    assert batch.run(code, "--workers", 2) == 1
+    assert sorted(batch.column("ok")) == [False, True] and "--workers 1" in batch.err
+    assert batch.run(code, "--workers", 1) == 0
+    assert batch.ledger() == ["000.txt", "001.txt"]
+
+
 def test_rows_are_known_by_their_content(batch, tmp_path):
     rows, code = tmp_path / "rows.csv", "open('ledger.log', 'a').write(item['id'] + ' ')"
     rows.write_text("id;ok\na;1\nb;2\n")
