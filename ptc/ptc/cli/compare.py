@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ptc.cli import options
+from ptc.cli.batch import count
 from ptc.cli.terminal import say
 from ptc_sandbox.errors import PtcError
 
@@ -45,13 +46,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--model", "--models", **many, metavar="NAMES", help="with commas; each runs under every preset")
     add("--only", **many, metavar="TASKS", help="just these tasks of the suite")
     add("--live", action="store_true", help="run the bundled suite on the model that the settings name")
-    add("--repeats", type=_count, metavar="N", help="trials of each task and arm (default: 5, scripted: 3)")
+    add("--repeats", type=count, metavar="N", help="trials of each task and arm (default: 5, scripted: 3)")
     add("--expect", action="append", metavar="TEXT", help="for a TASK: the answer must say this")
     add("--check", metavar="SCRIPT", help="for a TASK: must exit with 0 in the finished workspace")
     add("--price", action="append", metavar="[MODEL=]IN/OUT[/CACHED]", help="for a million tokens")
     add("--seed", type=int, help="for the order of trials and the bundled suite's data (default: random)")
-    add("--trial-timeout", type=_count, metavar="SECONDS", help="a slower trial fails (default: 900)")
-    add("--workers", type=_count, metavar="N", help="trials at once (default: 1, which keeps times clean)")
+    add("--trial-timeout", type=count, metavar="SECONDS", help="a slower trial fails (default: 900)")
+    add("--workers", type=count, metavar="N", help="trials at once (default: 1, which keeps times clean)")
     add("--ray", metavar="ADDRESS", help="run the trials on this Ray cluster")
     add("--resume", nargs="?", const="", metavar="ID", help="finish a comparison (default: the latest)")
     add("--replay", nargs="?", const="", metavar="SESSION", help="estimate a ptc session's native cost")
@@ -78,12 +79,6 @@ def _names(text: str) -> list[str]:
     raise argparse.ArgumentTypeError("it needs a name")
 
 
-def _count(text: str) -> int:
-    if text.isdecimal() and int(text) > 0:
-        return int(text)
-    raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
-
-
 def run(args: argparse.Namespace) -> int:
     outputs = _outputs(args)
     if args.replay is not None:
@@ -97,7 +92,7 @@ def run(args: argparse.Namespace) -> int:
     from ptc.compare.tally import make_report
 
     if args.resume is None:
-        comparison = Comparison.start(plan := make_plan(_request(args)))
+        comparison = Comparison.start(plan := make_plan(_request(args, outputs)))
     else:
         _refuse(args, "--resume", [*_ONLY_WHEN_STARTING, *_SETTINGS])
         comparison = Comparison.find(args.resume)
@@ -130,6 +125,8 @@ def _outputs(args: argparse.Namespace) -> dict[str, str]:
     for name, path in outputs.items():
         if path.lower().endswith((".yml", ".yaml")):
             raise PtcError(f"--{name} would overwrite {path}. Put the suite before the flag.")
+        if args.what is None and " " in os.path.basename(path) and not path.lower().endswith(f".{name}"):
+            raise PtcError(f"--{name} would take {path!r} for its file. Put the task before the flag.")
         if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
             raise PtcError(f"--{name} needs a file in a folder that exists, not {path}")
     return outputs
@@ -142,7 +139,7 @@ def _refuse(args: argparse.Namespace, other: str, names: list[str]) -> None:
             raise PtcError(f"{other} does not go with {flag}")
 
 
-def _request(args: argparse.Namespace) -> Request:
+def _request(args: argparse.Namespace, outputs: dict[str, str]) -> Request:
     from ptc.compare.plan import Request, absolute_preset
     from ptc.compare.trial import DEFAULT_TIMEOUT
 
@@ -168,6 +165,7 @@ def _request(args: argparse.Namespace) -> Request:
         repeats=args.repeats,
         timeout=args.trial_timeout or DEFAULT_TIMEOUT,
         prices=dict(map(_price, args.price or ())),
+        earlier_reports=[os.path.realpath(path) for path in outputs.values() if os.path.isfile(path)],
         patches=[os.path.abspath(patch) for patch in args.patch],
         mcp_config=args.mcp_config and os.path.abspath(args.mcp_config),
         flags={"model": model, "backend": args.backend, "plugins": plugins or None},
@@ -226,11 +224,10 @@ def _write(path: str, content: bytes) -> None:
 def _replay(args: argparse.Namespace, json_path: str | None) -> int:
     import msgspec
 
-    from ptc.compare.replay import estimate_native
+    from ptc.compare.replay import estimate_native, session_to_replay
     from ptc.compare.table import plain_console, show_estimate
-    from ptc_runtime.sessions.store import find_session
 
-    estimate = estimate_native(find_session(args.replay, args.workspace).folder)
+    estimate = estimate_native(session_to_replay(args.replay, args.workspace))
     if json_path:
         _write(json_path, msgspec.json.format(msgspec.json.encode(estimate), indent=1) + b"\n")
     if json_path != "-":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import textwrap
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 
 _PRESETS = ("standard", "ptc")
 _SEED = 1
+_PROSE_WIDTH = 74
 _LINES = {
     "requests": "Model requests",
     "outer_calls": "Calls written by the model",
@@ -32,32 +34,30 @@ def run(args: argparse.Namespace) -> int:
 
     presets = {name: load_settings(name) for name in _PRESETS}
     start_template(presets["ptc"].backend, presets["ptc"].packages)  # The first time, this builds the image.
-    from rich.console import Console
-    from rich.padding import Padding
     from rich.syntax import Syntax
 
     from ptc.cli.terminal import say
     from ptc.compare.bundled.tool_jobs import Parcels
+    from ptc.compare.table import plain_console, print_trimmed
     from ptc.compare.trial import Job, run_trial, with_model
 
     task = Parcels(_SEED)
-    console = Console(markup=False, highlight=False)
+    console = plain_console()
 
     def section(title: str, body: str | Syntax | Table) -> None:
         console.print(title, style="bold")
-        console.print(Padding(body, (0, 0, 1, 2), expand=False))
+        print_trimmed(console, body, indent=2)
+        console.print()
 
-    section(
-        f"The job: {len(task.files)} generated files, and a `track` tool that bash can't reach", task.prompt
-    )
+    job = f"The job: {len(task.files)} generated files, and a `track` tool that bash can't reach"
+    section(job, textwrap.fill(task.prompt, _PROSE_WIDTH))
     section(
         "standard: native tool calls",
         f"One bash call for the files, {len(task.files)} parallel `track` calls, and one write.",
     )
     code = Syntax(task.script, "python", theme="ansi_dark", word_wrap=True, background_color="default")
     section("ptc: one script, in the sandbox", code)
-    jobs = [Job(task, name, with_model(settings, None)) for name, settings in presets.items()]
-    trials = [wait_for(run_trial(job)) for job in jobs]
+    trials = [wait_for(run_trial(Job(task, name, with_model(each, None)))) for name, each in presets.items()]
     section("Results", _side_by_side(trials))
     console.print(
         "The model is scripted: tokens are bytes / 4, and times leave out a model's own.\n"

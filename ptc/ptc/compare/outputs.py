@@ -7,8 +7,8 @@ from collections.abc import Callable
 import msgspec
 
 from ptc.batch.spreadsheet import write_csv
+from ptc.compare.folders import traces_folder
 from ptc.compare.report import METRICS, Report
-from ptc_runtime.sessions.store import sessions_folder
 
 _FIGURES = [metric.key for metric in METRICS if metric.key != "success"]
 
@@ -38,7 +38,7 @@ def as_csv(report: Report) -> bytes:
 def as_html(report: Report) -> bytes:
     from ptc.web.export import report_html
 
-    traces = {trial.id: sessions_folder() / trial.session for trial in report.trials if trial.session}
+    traces = {trial.id: traces_folder(report.id) / trial.session for trial in report.trials if trial.session}
     return report_html(json.loads(as_json(report)), traces).encode(errors="replace")
 
 

@@ -42,6 +42,7 @@ class Request(msgspec.Struct, kw_only=True):
     repeats: int | None = None
     timeout: float = DEFAULT_TIMEOUT
     prices: dict[str, Price] = {}
+    earlier_reports: list[str] = []
     patches: list[str] = []
     mcp_config: str | None = None
     flags: dict[str, Any] = {}
@@ -62,10 +63,10 @@ class Plan:
     def trial_count(self) -> int:
         return len(self.tasks) * len(self.arms) * self.repeats
 
-    def jobs(self) -> list[Job]:
+    def jobs(self, comparison: str | None = None) -> list[Job]:
         """Shuffled, so that a server's warm cache or slow hour favours no arm."""
         jobs = [
-            Job(task, arm, settings, repeat, self.request.timeout)
+            Job(task, arm, settings, repeat, self.request.timeout, comparison)
             for task in self.tasks
             for arm, settings in self.arms.items()
             for repeat in range(1, self.repeats + 1)
@@ -80,6 +81,9 @@ class Plan:
 
 def make_plan(request: Request) -> Plan:
     title, suite, tasks = _tasks(request)
+    for task in tasks:
+        if isinstance(task, UserTask):
+            task.earlier_reports = [Path(path) for path in request.earlier_reports]
     is_bundled = not (request.suite or request.prompt)
     names = [task.name for task in tasks]
     for name in request.only:

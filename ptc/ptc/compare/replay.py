@@ -6,12 +6,14 @@ from pathlib import Path
 
 import msgspec
 
+from ptc.compare.folders import find_trace
 from ptc.compare.native_calls import NativeCall, native_calls, stages_of
 from ptc_runtime.agent.conversation import Conversation, follow
 from ptc_runtime.errors import PtcError
 from ptc_runtime.models.base import Message, Usage
 from ptc_runtime.models.wire import encode
 from ptc_runtime.sessions.log import Event, read_events
+from ptc_runtime.sessions.store import find_session, list_sessions
 from ptc_runtime.settings import Settings
 
 VERSION = 1
@@ -61,6 +63,16 @@ class _Meter:
     def way(self) -> Way:
         usage, peak = Usage.from_bytes(self.sent, self.received), Usage.from_bytes(self.peak, 0)
         return Way(self.requests, self.calls, usage.input_tokens, usage.output_tokens, peak.input_tokens)
+
+
+def session_to_replay(name: str, workspace: str) -> Path:
+    """A session or a trial's. With no name, the workspace's latest that had a model."""
+    if name:
+        return find_trace(name) or find_session(name).folder
+    for session in list_sessions(workspace):
+        if session.header["kind"] == "agent":
+            return session.folder
+    raise PtcError(f"No agent has run in {Path(workspace).resolve()}. Name a session of `ptc sessions list`.")
 
 
 def estimate_native(folder: Path) -> Estimate:

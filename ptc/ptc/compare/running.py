@@ -4,6 +4,7 @@ from contextlib import closing
 
 from ptc.batch.executor import JobFailure, execute
 from ptc.batch.progress import Progress
+from ptc.compare.folders import SNAPSHOTS
 from ptc.compare.plan import Plan
 from ptc.compare.store import Comparison
 from ptc.compare.trial import Job, run_trial
@@ -15,10 +16,10 @@ MOST_ERRORS_IN_A_ROW = 3
 
 def run_trials(comparison: Comparison, plan: Plan, workers: int | None, ray_address: str | None) -> None:
     """Trials that broke down before are tried again, last. An outage ends the run early."""
-    everything, earlier = plan.jobs(), comparison.trials
+    everything, earlier = plan.jobs(comparison.id), comparison.trials
     jobs = [job for job in everything if job.id not in earlier]
     jobs += [job for job in everything if job.id in earlier and earlier[job.id].status == "error"]
-    store = comparison.folder / "workspaces"
+    store = comparison.folder / SNAPSHOTS
     if jobs:
         for task in plan.tasks:
             task.prepare(store)

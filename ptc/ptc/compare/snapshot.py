@@ -14,12 +14,11 @@ MAX_BYTES = 2_000_000_000
 _COPIED_KINDS = (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
 
 
-def take_snapshot(source: Path, target: Path, withheld: Set[Path]) -> None:
-    """Does nothing if it was taken before. A repository's history would still hold what is withheld."""
+def take_snapshot(source: Path, target: Path, left_out: Set[Path]) -> None:
+    """Does nothing if it was taken before."""
     if target.exists():
         return
-    histories = {folder / ".git" for path in withheld for folder in path.parents}
-    entries = list(_entries(source, {*map(str, withheld | histories)}))
+    entries = list(_entries(source, {*map(str, left_out)}))
     remove_folder(partial := target.with_suffix(".partial"))
     partial.mkdir(parents=True)
     for original, mode in entries:

@@ -1,25 +1,34 @@
 """A comparison's private folder: what was asked, each finished trial, and the report."""
 
 import os
+import time
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
+from ptc.compare.folders import SNAPSHOTS, comparisons_folder
 from ptc.compare.plan import Plan, Request, make_plan
 from ptc.compare.report import VERSION, Trial
 from ptc_runtime.errors import PtcError
+from ptc_runtime.files.temp import remove_folder
+from ptc_runtime.undo.pruning import PRUNED
 from ptc_runtime.undo.storage import RecordFile
 from ptc_sandbox.folders import home_folder
 
 JOURNAL_NAME = "trials.jsonl"
+
+_EARLIER_SCRIPTED_KEPT = 4
+_DAY = 86_400
 
 
 class Header(msgspec.Struct):
     version: int
     fingerprint: str
     request: Request
+    is_scripted: bool = False
 
 
 class Comparison:
@@ -32,30 +41,32 @@ class Comparison:
 
     @classmethod
     def start(cls, plan: Plan) -> Self:
-        header = Header(VERSION, plan.fingerprint(), plan.request)
+        arms = list(plan.arms.values())
+        header = Header(VERSION, plan.fingerprint(), plan.request, not any(arm.model.name for arm in arms))
         now = datetime.now(UTC)
-        for level in (home_folder(), _comparisons_folder()):
+        for level in (home_folder(), comparisons_folder()):
             level.mkdir(mode=0o700, parents=True, exist_ok=True)
         comparison = cls(
-            _comparisons_folder() / f"{now:%Y%m%d-%H%M%S}-{now.microsecond:05x}{os.urandom(1).hex()}"
+            comparisons_folder() / f"{now:%Y%m%d-%H%M%S}-{now.microsecond:05x}{os.urandom(1).hex()}"
         )
         comparison._journal.add(msgspec.to_builtins(header))
+        prune(arms[0].undo.keep_days)
         return comparison
 
     @classmethod
     def find(cls, name: str | None) -> Self:
         """The one with this id, or this start or end of one; with no id, the latest."""
-        folders = sorted(path.parent for path in _comparisons_folder().glob(f"*/{JOURNAL_NAME}"))
+        folders = sorted(path.parent for path in comparisons_folder().glob(f"*/{JOURNAL_NAME}"))
         found = (
             [f for f in folders if f.name.startswith(name) or f.name.endswith(name)] if name else folders[-1:]
         )
         if len(found) != 1:
             problem = f"{len(found)} comparisons match" if found else "There is no comparison"
-            raise PtcError(f"{problem}{f' {name!r}' if name else ''} in {_comparisons_folder()}")
+            raise PtcError(f"{problem}{f' {name!r}' if name else ''} in {comparisons_folder()}")
         return cls(found[0])
 
-    def reopen(self) -> Plan:
-        """Load the trials so far, and plan again from the stored request."""
+    def load(self) -> Header:
+        """Takes the lock, and loads the trials so far."""
         self._journal.open()
         records = (record for record, _ in self._journal.records())
         try:
@@ -66,6 +77,15 @@ class Comparison:
             self.trials = {trial.id: trial for trial in msgspec.convert(list(records), list[Trial])}
         except (StopIteration, LookupError, TypeError, msgspec.ValidationError) as error:
             raise PtcError(f"{self._journal.path} is damaged ({error!r})") from None
+        return header
+
+    def reopen(self) -> Plan:
+        """Plan again from the stored request."""
+        header = self.load()
+        if (self.folder / PRUNED).exists():
+            raise PtcError(
+                f"Comparison {self.id} is old, and its copy of the workspace was pruned. Start another."
+            )
         plan = make_plan(header.request)
         if plan.fingerprint() != header.fingerprint:
             raise PtcError(
@@ -85,5 +105,16 @@ class Comparison:
         self._journal.close()
 
 
-def _comparisons_folder() -> Path:
-    return home_folder() / "comparisons"
+def prune(keep_days: float) -> None:
+    """Scripted comparisons cost nothing to repeat. Of the others, only old copies of workspaces go."""
+    scripted = 0
+    for journal in sorted(comparisons_folder().glob(f"*/{JOURNAL_NAME}"), reverse=True):
+        folder = journal.parent
+        with suppress(PtcError, OSError), closing(Comparison(folder)) as comparison:
+            is_old = time.time() - journal.stat().st_mtime > max(1, keep_days) * _DAY
+            if comparison.load().is_scripted:
+                if (scripted := scripted + 1) > _EARLIER_SCRIPTED_KEPT:
+                    remove_folder(folder)
+            elif is_old and (folder / SNAPSHOTS).exists():
+                (folder / PRUNED).touch()
+                remove_folder(folder / SNAPSHOTS)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from rich.box import SIMPLE_HEAD
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -43,9 +43,17 @@ def _new_table(*headings: str) -> Table:
     return Table(first, *columns, box=SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
 
 
+def print_trimmed(console: Console, content: RenderableType, indent: int = 0) -> None:
+    """Without the spaces that pad each line to the width of the longest."""
+    for segments in console.render_lines(content, console.options.update_width(console.width - indent)):
+        line = Text.assemble(" " * indent, *((each.text, each.style or "") for each in segments))
+        line.rstrip()
+        console.print(line)
+
+
 def _print_table(console: Console, table: Table) -> None:
     console.print()
-    console.print(table, soft_wrap=False)
+    print_trimmed(console, table)
     console.print()
 
 

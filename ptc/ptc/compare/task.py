@@ -1,5 +1,6 @@
 """A task: a prompt, a workspace to do it in, and a checker."""
 
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,9 @@ from ptc_runtime.toolset import Supplied
 
 MAX_CHECKED_BYTES = 256 << 20
 
+_NUMBER = re.compile(r"(-?)(0|[1-9]\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.(\d+))?")
+_SHOWN_ANSWER = 100
+
 
 class Wrong(Exception):
     """What a checker raises. The message says what is wrong with the agent's work."""
@@ -23,6 +27,30 @@ class Wrong(Exception):
 def require(condition: object, otherwise: str) -> None:
     if not condition:
         raise Wrong(otherwise)
+
+
+def require_said(answer: str, phrase: str) -> None:
+    require(says(answer, phrase), f"the answer does not say {phrase!r}: {answer[:_SHOWN_ANSWER]}")
+
+
+def says(answer: str, phrase: str) -> bool:
+    """Case and spacing are free. 1204 is found in 1,204.00, but not in 11204, 1204.5 or -1204."""
+    phrase = phrase.strip()
+    words = r"\s+".join(map(_spellings, phrase.split()))
+    before = "(?<![a-z0-9])" * bool(re.match("[A-Za-z0-9]", phrase[0]))
+    before += r"(?<!\d[.,])(?<!(?<!\w)-)" * phrase[0].isdigit()
+    after = "(?![a-z0-9])" * bool(re.match("[A-Za-z0-9]", phrase[-1])) + r"(?![.,]\d)" * phrase[-1].isdigit()
+    return bool(re.search(before + words + after, answer, re.IGNORECASE))
+
+
+def _spellings(word: str) -> str:
+    """A number may have its thousands marked, and end in zeros, but not so that 42 is found in 42.000."""
+    if not (number := _NUMBER.fullmatch(word)):
+        return re.escape(word)
+    whole = re.sub(r"\B(?=(\d{3})+$)", "[,\u00a0\u202f]?", number[2].replace(",", ""))
+    decimals = (number[3] or "").rstrip("0")
+    fraction = rf"\.{decimals}0*" if decimals else rf"(?:\.(?:00?|{number[3] or 0}))?"
+    return number[1] + whole + fraction
 
 
 @contextmanager

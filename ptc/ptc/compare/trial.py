@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ import msgspec
 
 from ptc.agent import Agent
 from ptc.compare.bundled.base import BundledTask
+from ptc.compare.folders import traces_folder
 from ptc.compare.report import Status, Trial
 from ptc.compare.scripted import Unable, play
 from ptc.compare.task import Outcome, Task, Wrong, fresh_folder
@@ -29,13 +31,17 @@ _warm: set[object] = set()
 
 @dataclass(frozen=True)
 class Job:
-    """With no model in `settings`, the task's scripted solution plays."""
+    """With no model in `settings`, the task's scripted solution plays.
+
+    Its session is kept in the folder of its `comparison`, or with none, among the user's own.
+    """
 
     task: Task
     arm: str
     settings: Settings
     repeat: int = 1
     timeout: float = DEFAULT_TIMEOUT
+    comparison: str | None = None
 
     @property
     def id(self) -> str:
@@ -58,7 +64,8 @@ async def run_trial(job: Job) -> Trial:
         model = play(task.solve)
     with fresh_folder() as folder:
         await on_thread(task.populate, folder)
-        details = {"title": f"compare: {job.id}"}
+        session = job.comparison and traces_folder(job.comparison) / os.urandom(8).hex()
+        details = {"title": f"compare: {job.id}", "folder": session}
         async with Agent(None, model, folder, task.tools(), settings=job.settings, details=details) as agent:
             trial, answer = await _attempt(agent, job)
             tools, log = tuple(agent.runtime.tools), agent.runtime.log

@@ -1,6 +1,5 @@
 """A user's own task: a copy of their folder, judged by their checks."""
 
-import hashlib
 import os
 import re
 import shlex
@@ -11,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from ptc.compare.snapshot import take_snapshot
-from ptc.compare.task import Outcome, Task, fresh_folder, require
+from ptc.compare.task import Outcome, Task, fresh_folder, require, require_said
 from ptc.sandbox import Sandbox
 from ptc_runtime.background import wait_for
 from ptc_runtime.errors import PtcError, ToolError
@@ -37,8 +36,11 @@ class Check(Section, frozen=True, kw_only=True):
 
 
 class UserTask(Task):
-    """`withheld` are the files that would give the checks away. No copy of the workspace has them."""
+    """`withheld` are the files that would give the checks away. No copy of the workspace has them,
+    a repository's history that may hold them, or the `earlier_reports`, which hold other trials' answers.
+    """
 
+    earlier_reports: Sequence[Path] = ()
     _snapshot: Path
 
     def __init__(
@@ -69,8 +71,9 @@ class UserTask(Task):
 
     def prepare(self, store: Path) -> None:
         if self.source:
-            self._snapshot = store / hashlib.sha256(bytes(self.source)).hexdigest()[:16]
-            take_snapshot(self.source, self._snapshot, self.withheld)
+            self._snapshot = store / digest(bytes(self.source))[:16]
+            histories = {folder / ".git" for path in self.withheld for folder in path.parents}
+            take_snapshot(self.source, self._snapshot, {*self.withheld, *histories, *self.earlier_reports})
 
     def populate(self, folder: Path) -> None:
         if self.source:
@@ -86,7 +89,7 @@ class UserTask(Task):
     def check(self, outcome: Outcome) -> None:
         checks = self.checks
         for phrase in checks.answer:
-            require(says(outcome.answer, phrase), f"the answer does not say {phrase!r}")
+            require_said(outcome.answer, phrase)
         pattern = checks.answer_regex
         require(re.search(pattern, outcome.answer), f"the answer does not match {pattern!r}")
         for made, expected in checks.files.items():
@@ -119,16 +122,6 @@ class UserTask(Task):
         output = (call.value["stdout"] + call.value["stderr"]).strip()[-_SHOWN_OUTPUT:]
         status = call.value["exit_code"]
         require(status == 0, f"the check exited with {status}" + (f": {output}" if output else ""))
-
-
-def says(answer: str, phrase: str) -> bool:
-    """Case and spacing are free, but 42 is not found in 142, 42.5, -42 or 1,042."""
-    phrase = phrase.strip()
-    words = r"\s+".join(map(re.escape, phrase.split()))
-    before = "(?<![a-z0-9])" * bool(re.match("[A-Za-z0-9]", phrase[0]))
-    before += r"(?<!\d[.,])(?<!(?<!\w)-)" * phrase[0].isdigit()
-    after = "(?![a-z0-9])" * bool(re.match("[A-Za-z0-9]", phrase[-1])) + r"(?![.,]\d)" * phrase[-1].isdigit()
-    return bool(re.search(before + words + after, answer, re.IGNORECASE))
 
 
 def _files_in(path: Path) -> list[Path]:

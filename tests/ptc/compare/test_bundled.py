@@ -67,7 +67,7 @@ def test_the_suite_runs_on_all_four_presets_with_no_key(compare, tmp_path):
     assert [rows["fan-out", "ptc"][key]["mean"] for key in counts] == [26, 13, 25]
     assert rows["one-read", "ptc"]["output_tokens"]["verdict"] == "worse"
     assert rows["one-read", "ptc"]["seconds"]["verdict"] == "too few repeats"
-    assert "parcels/ptc/1" in (tmp_path / "report.html").read_text()
+    assert "await tools.list_tickets(cursor)" in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.parametrize(("name", "old", "new", "complaint"), SLIPS)
@@ -133,7 +133,9 @@ def test_the_demo_is_checked_and_labelled_and_leaves_nothing(capfd, workspace, p
 
     assert main(["demo"]) == 0
 
-    lines = [" ".join(line.split()) for line in capfd.readouterr().out.splitlines()]
+    out = capfd.readouterr().out
+    assert " \n" not in out and max(map(len, out.splitlines())) <= 80
+    lines = [" ".join(line.split()) for line in out.splitlines()]
     assert "Answer and late.csv correct correct" in lines
     assert "Model requests 4 2 2x fewer" in lines
     assert "Calls made by its script 0 602" in lines

@@ -10,6 +10,7 @@ import pytest
 
 from ptc.cli import main
 from ptc.compare.plan import Request, make_plan
+from ptc_runtime.sessions.store import list_sessions
 
 
 def test_the_order_is_shuffled_by_the_seed(tmp_path):
@@ -56,7 +57,7 @@ def test_the_table_shows_the_arms_first_and_keeps_text_as_text(capfd, obedient, 
 
     out = capfd.readouterr().out
     assert out.startswith("How the arms differ from standard")
-    assert "? 0/1" in out
+    assert "? 0/1" in out and " \n" not in out
     assert r"the check exited with 1: \x1b[2J[bold]" in out
 
 
@@ -117,6 +118,25 @@ def test_an_interrupted_comparison_resumes(compare, obedient, workspace, tmp_pat
         assert not list(temp.glob("ptc-trial-*"))
 
 
+def test_trials_stay_out_of_the_sessions_and_old_comparisons_are_pruned(
+    compare, obedient, workspace, ptc_home
+):
+    obedient.is_down = lambda body: True
+    once = ("--repeats", 1, "--preset", "standard")
+    paid = compare("true", "-w", workspace, *once, *obedient.flags, status=1)["id"]
+    folder = ptc_home / "comparisons" / paid
+    free = [compare("--only", "capabilities", *once)["id"]]
+    assert (folder / "workspaces").exists()
+    os.utime(folder / "trials.jsonl", (1, 1))
+
+    free += [compare("--only", "capabilities", *once)["id"] for _ in range(6)]
+
+    assert not list(list_sessions())
+    assert sorted(os.listdir(folder.parent)) == [paid, *free[-5:]]
+    assert (folder / "report.html").exists() and not (folder / "workspaces").exists()
+    assert "was pruned" in compare("--resume", paid, status=1)
+
+
 def test_a_newer_or_damaged_comparison_is_refused(compare, ptc_home):
     report = compare("--only", "capabilities", "--repeats", 1, "--preset", "ptc")
     journal = ptc_home / "comparisons" / report["id"] / "trials.jsonl"
@@ -142,6 +162,8 @@ def test_a_newer_or_damaged_comparison_is_refused(compare, ptc_home):
         (["--expect", "1"], "--expect"),
         (["--html", "gone/report.html"], "a folder that exists"),
         (["--csv", "suite.yml"], "would overwrite"),
+        (["--csv", "Total the sales."], "Put the task before the flag"),
+        (["--replay"], "No agent has run"),
         (["--resume", "--repeats", "2"], "--resume does not go with --repeats"),
         (["--resume"], "There is no comparison"),
     ],

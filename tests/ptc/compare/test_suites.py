@@ -4,7 +4,7 @@ import os
 import pytest
 
 from ptc.compare.suite_file import read_suite
-from ptc.compare.user_task import says
+from ptc.compare.task import says
 from ptc_runtime.config import ConfigError
 
 TASK = "tasks:\n  - name: a\n    prompt: go\n"
@@ -57,9 +57,40 @@ def test_a_number_is_found_in_an_answer(answer):
     assert says(answer, "42")
 
 
-@pytest.mark.parametrize("answer", ["142", "42.5", "0.42", "-42", "1,042", "42,000", "A42"])
+@pytest.mark.parametrize(
+    "answer", ["142", "42.5", "0.42", "-42", "1,042", "42,000", "42.000", "42.01", "A42"]
+)
 def test_a_number_is_not_found_inside_another(answer):
     assert not says(answer, "42")
+
+
+@pytest.mark.parametrize(
+    ("answer", "phrase", "is_said"),
+    [
+        ("The total is 1,204.", "1204", True),
+        ("$1,204.00", "1204", True),
+        ("1\u202f234\u202f567 rows", "1234567 rows", True),
+        ("1204", "1,204", True),
+        ("-12.50", "-12.5", True),
+        ("12.5", "12.50", True),
+        ("12.05", "12.5", False),
+        ("12,04", "1204", False),
+        ("1.204", "1204", False),
+        ("7", "007", False),
+    ],
+)
+def test_a_number_may_be_spelled_as_people_write_it(answer, phrase, is_said):
+    assert says(answer, phrase) == is_said
+
+
+def test_an_earlier_report_in_the_workspace_gives_no_answer_away(compare, obedient, workspace):
+    (report := workspace / "last.csv").write_text("the answer is 1204")
+    task = ("cat last.csv", "-w", workspace, "--expect", 1204, "--preset", "standard", "--repeats", 1)
+
+    (trial,) = compare(*task, *obedient.flags, "--csv", report)["trials"]
+
+    assert trial["status"] == "failed"
+    assert "No such file" in trial["reason"]
 
 
 def test_each_kind_of_check_passes_and_fails(compare, obedient, workspace, tmp_path):
@@ -81,7 +112,7 @@ def test_each_kind_of_check_passes_and_fails(compare, obedient, workspace, tmp_p
 
     assert outcomes(compare(suite, *obedient.flags)) == [
         *["passed"] * 5,
-        "the answer does not say 'SAID  it'",
+        "the answer does not say 'SAID  it': unsaid it",
         "the answer does not match '^said'",
         "out differs from want.txt",
         "tests/keep was changed",

@@ -64,11 +64,6 @@ def require_named(answer: str, pattern: str, expected: Iterable[str]) -> None:
     require_same("the answer", sorted(set(re.findall(pattern, answer))), expected)
 
 
-def require_number(answer: str, number: int) -> None:
-    figures = re.findall(r"\d+(?:,\d{3})*", answer)
-    require(str(number) in (each.replace(",", "") for each in figures), f"the answer does not say {number}")
-
-
 def csv_rows(outcome: Outcome, path: str, header: str) -> list[tuple[str, ...]]:
     try:
         rows = [tuple(map(str.strip, row)) for row in csv.reader(io.StringIO(outcome.text(path))) if row]

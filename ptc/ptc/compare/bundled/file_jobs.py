@@ -3,9 +3,9 @@
 from collections import Counter
 from random import Random
 
-from ptc.compare.bundled.base import BundledTask, csv_rows, require_number, require_same
+from ptc.compare.bundled.base import BundledTask, csv_rows, require_same
 from ptc.compare.scripted import Steps, View
-from ptc.compare.task import Outcome
+from ptc.compare.task import Outcome, require_said
 
 _SERVICES = ("auth", "billing", "cart", "mail", "search", "upload")
 _STATUSES = (200, 200, 200, 200, 201, 301, 404, 500, 503)
@@ -32,7 +32,7 @@ class Logs(BundledTask):
     def check(self, outcome: Outcome) -> None:
         expected = [(service, str(count)) for service, count in self.errors.items()]
         require_same("errors.csv", csv_rows(outcome, "errors.csv", "service,errors"), expected)
-        require_number(outcome.answer, self.errors.total())
+        require_said(outcome.answer, str(self.errors.total()))
         self.require_files(outcome)
 
     script = r"""from collections import Counter
@@ -70,7 +70,7 @@ class Dedupe(BundledTask):
     def check(self, outcome: Outcome) -> None:
         rows = csv_rows(outcome, "merged.csv", "email,city,updated")
         require_same("merged.csv", rows, self.latest.values())
-        require_number(outcome.answer, len(self.latest))
+        require_said(outcome.answer, str(len(self.latest)))
         self.require_files(outcome)
 
     script = """\
@@ -109,7 +109,7 @@ class Rename(BundledTask):
 
     def check(self, outcome: Outcome) -> None:
         self.require_files(outcome, self.renamed)
-        require_number(outcome.answer, len(self.renamed))
+        require_said(outcome.answer, str(len(self.renamed)))
 
     script = r"""import re
 paths = {match["path"] for match in await tools.grep(r"\bfetch_user\b", "src")}

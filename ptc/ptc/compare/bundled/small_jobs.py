@@ -3,9 +3,9 @@
 import re
 from random import Random
 
-from ptc.compare.bundled.base import BundledTask, require_named, require_number
+from ptc.compare.bundled.base import BundledTask, require_named
 from ptc.compare.scripted import Steps, View
-from ptc.compare.task import Outcome, require
+from ptc.compare.task import Outcome, require, require_said
 from ptc_runtime.models.scripted import call
 
 _CHINESE = re.compile("[\u4e00-\u9fff]")
@@ -67,10 +67,15 @@ class OneEdit(BundledTask):
         edited = self.files["settings.py"].replace("DEBUG = True", "DEBUG = False")
         self.require_files(outcome, {"settings.py": edited})
 
+    @classmethod
+    def solve(cls, view: View) -> Steps:
+        yield from super().solve(view)
+        return "Done."  # Echoing the result would charge each arm for its tool's wording.
+
     @staticmethod
     def native(view: View) -> Steps:
         edit = call("edit", path="settings.py", old="DEBUG = True", new="DEBUG = False")
-        command = "sed -i 's/DEBUG = True/DEBUG = False/' settings.py && grep DEBUG settings.py"
+        command = "sed -i 's/DEBUG = True/DEBUG = False/' settings.py"
         (result,) = yield [view.either(edit, command)]
         return result
 
@@ -87,7 +92,7 @@ class FindFunction(BundledTask):
         self.files[path] = f"ATTEMPTS = {self.attempts}\n\n\ndef retry_limit():\n    return ATTEMPTS\n"
 
     def check(self, outcome: Outcome) -> None:
-        require_number(outcome.answer, self.attempts)
+        require_said(outcome.answer, str(self.attempts))
         self.require_files(outcome)
 
     script = """\

@@ -10,9 +10,9 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-from ptc.compare.bundled.base import BundledTask, csv_rows, require_named, require_number, require_same
+from ptc.compare.bundled.base import BundledTask, csv_rows, require_named, require_same
 from ptc.compare.scripted import Steps, View, run_code
-from ptc.compare.task import Outcome, require
+from ptc.compare.task import Outcome, require, require_said
 from ptc_runtime.errors import ToolError
 from ptc_runtime.models.scripted import call
 from ptc_runtime.tool import tool
@@ -180,7 +180,7 @@ class Parcels(BundledTask):
 
     def check(self, outcome: Outcome) -> None:
         require_same("late.csv", csv_rows(outcome, "late.csv", "order,days_late"), self.late)
-        require_number(outcome.answer, len(self.late))
+        require_said(outcome.answer, str(len(self.late)))
         self.require_files(outcome)
 
     script = r"""import asyncio, json
