@@ -29,6 +29,8 @@ def undo(target: StoredSession, force: bool = False, is_named: bool = True) -> i
             restoring.list_paths("These are left as they are:", plan.conflicts)
             if plan.steps and not _may_go_on():
                 return 1
+        if swept := {step.path: "" for step in plan.steps if step.path in history.by_programs}:
+            restoring.list_paths("These changed while a command ran, and are taken for its work:", swept)
         if plan.steps or attempt:
             restoring.carry_out("undo", target, plan, attempt)
         else:
@@ -37,9 +39,7 @@ def undo(target: StoredSession, force: bool = False, is_named: bool = True) -> i
                 _point_to_earlier(target.header["workspace"])
     if partly := {step.path: "" for step in plan.steps if step.path in history.edited_between}:
         restoring.list_paths("These were edited during the session, and went back to that edit:", partly)
-    if swept := {step.path: "" for step in plan.steps if step.path in history.by_programs}:
-        restoring.list_paths("These changed while a command ran, and were taken for its work:", swept)
-    if plan.conflicts and not force:
+    if not force and any(reason.startswith(("changed", "deleted", "may")) for reason in plan.conflicts.values()):
         say(f"To revert changed files too: ptc undo {target.id} --force")
     return 1 if plan.conflicts else 0
 

@@ -10,10 +10,10 @@ import shutil
 import stat
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-from ptc_runtime.files.disk import Disk, is_within
+from ptc_runtime.files.disk import Disk, is_locked, is_within
 from ptc_runtime.undo.journal import Journal, copy_into
 from ptc_runtime.undo.pulse import Pulse
 from ptc_runtime.undo.states import (
@@ -75,7 +75,8 @@ class Baseline:
         if not self._entries:
             self._max_bytes = min(max_bytes, self._journal.free_bytes() // 2)
         self._notify, began = notify, time.monotonic_ns()
-        self._update(dict(self._differences()))
+        with ExitStack() as opened:
+            self._update(dict(self._differences(opened if self._entries else None)))
         self._cost_ns = time.monotonic_ns() - began
         self.pulse.start(on_idle)
         self.watching = True
@@ -89,7 +90,9 @@ class Baseline:
         if not self.watching:
             return
         self._cost_ns *= 2  # So that a look that fails is not tried again at every beat.
-        self._record(dict(self._differences()), 0 if doubt_all else self.pulse.idle_since_ns)
+        with ExitStack() as opened:
+            found = dict(self._differences(None if go_on else opened))
+            self._record(found, 0 if doubt_all else self.pulse.idle_since_ns)
         if not go_on:
             self.watching = False
             self.pulse.stop()
@@ -129,7 +132,8 @@ class Baseline:
         self._entries = {}
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _differences(self) -> Iterator[tuple[str, os.stat_result | None]]:
+    def _differences(self, opened: ExitStack | None) -> Iterator[tuple[str, os.stat_result | None]]:
+        """Folders that were locked since the copy was taken are opened up until `opened` closes."""
         unseen = set(self._entries)
         pending = [(".", self._disk.find(self._root))]
         while pending:
@@ -138,6 +142,8 @@ class Baseline:
             if info is not None and stat.S_ISDIR(info.st_mode):
                 prefix = "" if path == "." else path + "/"
                 try:
+                    if opened and is_locked(info) and not ((old := self._entries.get(path)) and old.unlisted):
+                        opened.enter_context(self._disk.opened_up(absolute(self._root, path)))
                     pending += [(prefix + n, i) for n, i in self._disk.stat_each(absolute(self._root, path))]
                 except (FileNotFoundError, NotADirectoryError):
                     info = None

@@ -3,9 +3,10 @@
 import errno
 import stat
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 
 from ptc_runtime.files.digest import chunk_hashes, combine
-from ptc_runtime.files.disk import Disk, child_of, is_within, os_error, parent_of
+from ptc_runtime.files.disk import Disk, child_of, is_locked, is_within, os_error, parent_of
 from ptc_runtime.undo.recorder import Recorder
 from ptc_runtime.undo.states import Change, State, absolute, current_state, relative, same, same_content
 
@@ -38,15 +39,20 @@ class Plan:
         self._force = force
         self._checked: set[str] = set()
         self._steps: dict[str, Change] = {}
-        for change in wanted:
-            try:
-                self._consider(change)
-            except OSError as error:
-                self.conflicts[change.path] = str(error.strerror)
-        if not force and _NO_COPY in self.conflicts.values():
-            self._keep_new_files()
-        self._keep_occupied_folders()
-        self._drop_homeless()
+        self._locked: set[str] = set()
+        with ExitStack() as opened:
+            for change in sorted(wanted, key=lambda change: absolute(root, change.path)):
+                try:
+                    self._consider(change)
+                    if _is_folder(change.before) and is_locked(self._disk.find(real := absolute(root, change.path))):
+                        opened.enter_context(self._disk.opened_up(real))
+                        self._locked.add(real)
+                except OSError as error:
+                    self.conflicts[change.path] = str(error.strerror)
+            if not force and _NO_COPY in self.conflicts.values():
+                self._keep_new_files()
+            self._keep_occupied_folders()
+            self._drop_homeless()
         self.steps = [self._steps[real] for real in sorted(self._steps)]
 
     def carry_out(self, recorder: Recorder) -> None:
@@ -164,7 +170,7 @@ class Plan:
     def _unlock_folders(self, recorder: Recorder) -> dict[str, int]:
         """Make the folders that are worked in writable. Return the modes to put back."""
         modes = {}
-        for folder in sorted({parent_of(real) for real in self._steps}):
+        for folder in sorted({parent_of(real) for real in self._steps} | self._locked):
             info = self._disk.find(folder) if is_within(folder, self.root) else None
             if info and stat.S_ISDIR(info.st_mode) and ~info.st_mode & stat.S_IRWXU:
                 modes[folder] = stat.S_IMODE(info.st_mode)

@@ -1,6 +1,9 @@
 """Whose change it was: a program's, or the user's."""
 
 import os
+import shutil
+import subprocess
+import sys
 import time
 
 import pytest
@@ -89,3 +92,26 @@ def test_an_edit_between_the_plan_and_its_carrying_out_survives(bench, root):
     with pytest.raises(OSError, match="changed just now"):
         carry_out(plan, bench.new_folder())
     assert texts(root) == {"a": "user", "b": "old"}
+
+
+LOCKING = """
+import os
+await tools.bash("mkdir -p n/m && echo x > n/m/f && rm d/f && chmod 0 n/m n d")
+await tools.bash("chmod 700 d && echo y > d/g && chmod 0 d")
+os.remove("e/f")
+os.chmod("e", 0)
+"""
+
+
+def test_changes_inside_folders_that_the_session_locked_are_undone(bench, root, tmp_path):
+    for folder in "de":
+        (root / folder).mkdir()
+        (root / folder / "f").write_text("inner")
+    original = bench.tree(root)
+    (script := tmp_path / "job.py").write_text(LOCKING)
+    plain_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    if plain_user and not shutil.which("setpriv"):
+        pytest.skip("root ignores modes")
+    for words in (["exec", script], ["undo"], ["undo"], ["undo"]):
+        subprocess.run([*plain_user, sys.executable, "-m", "ptc", *words, "-w", root], check=True)
+    assert bench.tree(root) == original
