@@ -79,6 +79,10 @@ class Console:
     def show_preview(self, runtime: Runtime) -> None:
         if runtime.dry_run and (preview := runtime.workspace.preview):
             self.line(f"{preview.diff()}{preview.summary()}")
+            if runtime.log and preview.has_changes() and not preview.incomplete:
+                recorder = runtime.session.recorder
+                if not (recorder and recorder.cut_short):
+                    self.line(f"To make these changes: ptc apply {runtime.log.id}")
 
     def _on_event(self, event: Event) -> None:
         kind = event["type"]
@@ -91,7 +95,7 @@ class Console:
                 event.get("usage", {}).get(key, 0) for key in ("input_tokens", "output_tokens")
             )
             if event["agent"] is None and event["source"] == "tool":
-                self.line(_indented(event["message"]["content"], "  < ", 3))
+                self.line(_indented(event["message"]["content"], "  < ", 4))
         elif kind == "call" and event["parent"] is None:
             code = event["name"] == "run_code" and event["args"].get("code")
             shown = f"run_code\n{_indented(str(code), '  | ', _SCRIPT_LINES_SHOWN)}" if code else ""
@@ -138,6 +142,8 @@ class Console:
 
 
 def _indented(text: str, prefix: str, most: int) -> str:
+    """The last line is always shown, since a traceback ends with its cause."""
     lines = text.strip("\n").split("\n")
-    more = [f"... {len(lines) - most} more lines"] if len(lines) > most else []
-    return "\n".join(prefix + line[:160] for line in [*lines[:most], *more])
+    if len(lines) > most + 1:
+        lines[most - 1 : -1] = [f"... {len(lines) - most} more lines"]
+    return "\n".join(prefix + line[:160] for line in lines)

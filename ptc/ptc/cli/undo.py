@@ -39,7 +39,9 @@ def undo(target: StoredSession, force: bool = False, is_named: bool = True) -> i
                 _point_to_earlier(target.header["workspace"])
     if partly := {step.path: "" for step in plan.steps if step.path in history.edited_between}:
         restoring.list_paths("These were edited during the session, and went back to that edit:", partly)
-    if not force and any(reason.startswith(("changed", "deleted", "may")) for reason in plan.conflicts.values()):
+    if not force and any(
+        reason.startswith(("changed", "deleted", "may")) for reason in plan.conflicts.values()
+    ):
         say(f"To revert changed files too: ptc undo {target.id} --force")
     return 1 if plan.conflicts else 0
 

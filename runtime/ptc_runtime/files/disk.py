@@ -42,7 +42,9 @@ def is_within(path: str, folder: str) -> bool:
 def is_locked(info: os.stat_result | None) -> bool:
     """Whether this is a folder of the user's own whose mode keeps them from looking inside."""
     needed = stat.S_IRUSR | stat.S_IXUSR
-    return bool(info and stat.S_ISDIR(info.st_mode) and ~info.st_mode & needed and info.st_uid == os.geteuid())
+    return bool(
+        info and stat.S_ISDIR(info.st_mode) and ~info.st_mode & needed and info.st_uid == os.geteuid()
+    )
 
 
 def write_all(fd: int, data: bytes, offset: int) -> None:

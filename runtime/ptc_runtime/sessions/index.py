@@ -151,6 +151,8 @@ def _texts_of(event: Event) -> Iterator[object]:
     """Prompts and instructions that ptc adds are left out, since every session has them."""
     if event["type"] == "message" and event["source"] in ("user", "model", "tool"):
         yield event["message"].get("content")
+    elif event["type"] == "item":
+        yield from (event.get("name"), *map(event["result"].get, ("value", "stdout", "error")))
     elif event["type"] == "call":
         yield event["name"]
         yield from event["args"].values()

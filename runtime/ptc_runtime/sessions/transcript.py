@@ -11,6 +11,7 @@ from ptc_runtime.sessions.log import Event, read_events
 from ptc_runtime.sessions.summary import Summary, summarise
 
 _HEADINGS = {"user": "User", "model": "Model", "tool": "Result"}
+_LONGEST_OUTCOME = 200
 _BACKTICKS = re.compile("`+")
 
 
@@ -18,6 +19,9 @@ def markdown(folder: Path) -> Iterator[str]:
     """Piece by piece. All that users, models and tools wrote is fenced, so that it stays text."""
     summary = summarise(folder)
     yield f"# Session {summary.id}\n\n{_fenced(_facts(summary))}"
+    if summary.kind == "batch":
+        yield from _items(folder)
+        return
     calls: dict[int, Counter[str]] = {}
     for event in read_events(folder, without=("turn", "clock", "result", "tools")):
         kind = event["type"]
@@ -56,10 +60,24 @@ def _facts(summary: Summary) -> str:
         "Model": summary.model and summary.model + (" (scripted)" if summary.scripted else ""),
         "Requests": summary.requests and f"{summary.requests:,}",
         "Tokens": summary.requests and f"{usage.input_tokens:,} in ({counted}), {usage.output_tokens:,} out",
-        "Calls": f"{summary.calls:,}",
+        "Calls": summary.kind != "batch" and f"{summary.calls:,}",
         "Subagents": summary.subagents and f"{summary.subagents:,}",
     }
     return "\n".join(f"{name:<10} {value}" for name, value in facts.items() if value)
+
+
+def _items(folder: Path) -> Iterator[str]:
+    """How each input of a batch last ended, failures first."""
+    lines: dict[str, tuple[bool, str]] = {}
+    for event in read_events(folder):
+        if event["type"] == "item":
+            result = event["result"]
+            outcome = json.dumps(result.get("value"), ensure_ascii=False) if result["ok"] else result["error"]
+            line = f"{event.get('name', event['key'])}: {outcome[:_LONGEST_OUTCOME]}"
+            lines[event["key"]] = result["ok"], " ".join(line.split())
+    for heading, wanted in (("Failed", False), ("Done", True)):
+        if found := [line for ok, line in lines.values() if ok == wanted]:
+            yield f"## {heading}: {len(found):,}\n\n" + _fenced("\n".join(found))
 
 
 def _message(event: Event) -> Iterator[str]:

@@ -140,9 +140,13 @@ def grep(
     matcher = LineMatcher(pattern, search.deadline.check)
     found: dict[str, list[Match]] = {}
     count = 0
+    is_kept = ctx.runtime.session.permissions.unreadable()
     for shown, data in search.contents(path or ".", include):
         search.deadline.check()
         if shown in found:
+            continue
+        if is_kept and is_kept(shown):
+            search.skip(shown, "a permission rule on `read`")
             continue
         for group in matcher.lines(search.as_utf8(shown, data, encoding)):
             found.setdefault(shown, []).extend(

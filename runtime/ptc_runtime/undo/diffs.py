@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, TypedDict
 
 from ptc_runtime.files.text import decode, lines_of
@@ -10,6 +10,9 @@ from ptc_runtime.undo.states import Change, State, same, same_content
 
 MAX_DIFF_BYTES = 1_000_000
 MAX_DIFF_LINES = 20_000
+
+_LINES_SEARCHED_WHOLE = 200
+_ANCHORS_TRIED = 20
 
 Status = Literal["added", "deleted", "modified"]
 Reader = Callable[[str, State], bytes | None]
@@ -54,7 +57,7 @@ def file_diff(change: Change, read: Reader) -> FileDiff:
         try:
             old, new = _lines(path, before, read), _lines(path, after, read)
             names = f"a/{path}" if before else "/dev/null", f"b/{path}" if after else "/dev/null"
-            diff = "".join(map(_ended, difflib.unified_diff(old, new, *names)))
+            diff = "".join(map(_ended, _unified(old, new, *names)))
             if old and old == new:
                 notes.append("encoding or BOM changed")
         except _NoDiff as reason:
@@ -75,6 +78,43 @@ def as_text(diffs: Iterable[FileDiff]) -> str:
 
 class _NoDiff(Exception):
     pass
+
+
+class _Matcher(difflib.SequenceMatcher[str]):
+    """Splits a long stretch at a line near its middle. Otherwise many small changes take quadratic time."""
+
+    a: list[str]
+    b: list[str]
+    b2j: dict[str, list[int]]
+
+    def find_longest_match(
+        self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
+    ) -> difflib.Match:
+        ahi, bhi = len(self.a) if ahi is None else ahi, len(self.b) if bhi is None else bhi
+        if ahi - alo > _LINES_SEARCHED_WHOLE:
+            middle = (alo + ahi) // 2
+            for here in range(middle, middle + _ANCHORS_TRIED):
+                if len(places := self.b2j.get(self.a[here], [])) == 1 and blo <= places[0] < bhi:
+                    return difflib.Match(here, places[0], 1)
+            match = super().find_longest_match(middle, middle + _LINES_SEARCHED_WHOLE // 2, blo, bhi)
+            if match.size:
+                return match
+        return super().find_longest_match(alo, ahi, blo, bhi)
+
+
+def _unified(old: list[str], new: list[str], old_name: str, new_name: str) -> Iterator[str]:
+    """As `difflib.unified_diff`, which takes no matcher."""
+
+    def span(start: int, end: int) -> str:
+        return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
+
+    if old != new:
+        yield f"--- {old_name}\n+++ {new_name}\n"
+        for hunk in _Matcher(None, old, new).get_grouped_opcodes():
+            yield f"@@ -{span(hunk[0][1], hunk[-1][2])} +{span(hunk[0][3], hunk[-1][4])} @@\n"
+            for tag, old_start, old_end, new_start, new_end in hunk:
+                yield from ((" " if tag == "equal" else "-") + line for line in old[old_start:old_end])
+                yield from ("+" + line for line in new[new_start:new_end] if tag != "equal")
 
 
 def _kind(change: Change) -> str:

@@ -44,7 +44,9 @@ class Plan:
             for change in sorted(wanted, key=lambda change: absolute(root, change.path)):
                 try:
                     self._consider(change)
-                    if _is_folder(change.before) and is_locked(self._disk.find(real := absolute(root, change.path))):
+                    if _is_folder(change.before) and is_locked(
+                        self._disk.find(real := absolute(root, change.path))
+                    ):
                         opened.enter_context(self._disk.opened_up(real))
                         self._locked.add(real)
                 except OSError as error:

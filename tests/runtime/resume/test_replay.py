@@ -102,3 +102,13 @@ def test_a_script_that_a_full_disk_ended_goes_on_once_there_is_room(workspace, m
     with ptc.Sandbox.resume(workspace=workspace) as again:
         assert again.carry_on().error is None
     assert (workspace / "ledger").read_text() == "01234"
+
+
+def test_an_earlier_script_that_now_prints_something_else_is_reported(workspace, caplog):
+    with ptc.Sandbox(workspace=workspace, session=True) as box:
+        box.run("x = 'first'; print(x)")
+    log = box.runtime.log.folder / "log.jsonl"
+    log.write_text(log.read_text().replace("x = 'first'", "x = 'other'"))
+    with ptc.Sandbox.resume(workspace=workspace) as box:
+        assert box.run("x").value == "other"
+    assert "printed something else" in caplog.text

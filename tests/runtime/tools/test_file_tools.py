@@ -9,12 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import ptc
 from ptc_runtime.errors import ToolError
 from ptc_runtime.files.matching import LineMatcher
 from ptc_runtime.files.replace import replace_text
 from ptc_runtime.files.workspace import Workspace
 from ptc_runtime.runtime import Runtime
-from ptc_runtime.settings import Limits, Settings
+from ptc_runtime.settings import Limits, Rule, Settings
 from ptc_runtime.tool import Context
 from ptc_runtime.tools.files import edit, read, write
 from ptc_runtime.tools.search import glob, grep
@@ -214,3 +215,14 @@ def test_dense_and_sparse_matches_are_the_lines_that_re_finds(lines, end):
         groups = LineMatcher(pattern, bool).lines(text.encode())
         expected = [(n, line) for n, line in enumerate(text.splitlines(), 1) if re.search(pattern, line)]
         assert [pair for group in groups for pair in group] == expected
+
+
+@pytest.mark.parametrize("path", [".", "secrets/key", "link"])
+def test_grep_heeds_a_rule_on_read(tmp_path, caplog, path):
+    (root := tmp_path / "root").joinpath("secrets").mkdir(parents=True)
+    (root / "secrets/key").write_text("word")
+    (root / "link").symlink_to("secrets/key")
+    rules = [Rule(action="deny", tool="read", args={"path": "secrets"})]
+    with ptc.Sandbox(workspace=root, rules=rules) as box:
+        assert box.run(f"await tools.grep('word', {path!r})").value == []
+    assert "permission rule" in caplog.text
