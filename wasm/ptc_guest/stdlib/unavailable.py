@@ -13,9 +13,9 @@ from typing import Any, NoReturn
 from ptc_guest.stdlib.on_import import find_after, on_import
 
 _NO_NETWORK = "scripts have no network access; call a tool that fetches, if `tools` has one"
-_NEEDS_BACKEND = "; the user can pick the `pyodide` or `restricted` backend, which load compiled packages"
+_NEEDS_BACKEND = "; the user can list it under `packages` on the `pyodide` or `restricted` backend"
 _NEEDS_PACKAGE = "; the user can add pure-Python packages with the `packages` setting"
-_ABSENT = "only the standard library is installed"
+_ABSENT = "it is not installed"
 
 _REASONS = {
     "ssl requests httpx aiohttp urllib3 websockets boto3 paramiko": _NO_NETWORK,
@@ -59,6 +59,8 @@ def _explain_missing(module: ModuleType, names: str, advice: str) -> None:
             f"module {module.__name__!r} has no attribute {name!r}{reason}", name=name, obj=module
         )
 
+    for name in names.split():  # Other backends have them, and they would work past the gate.
+        vars(module).pop(name, None)
     vars(module)["__getattr__"] = missing
 
 

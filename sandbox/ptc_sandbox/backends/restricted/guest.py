@@ -83,7 +83,6 @@ class NativeGuest:
 
 def _start_kernel(transport: _Transport) -> Any:
     from ptc_guest.kernel import Kernel
-    from ptc_guest.stdlib import unavailable
     from ptc_guest.stdlib.files import library
     from ptc_guest.stdlib.gaps import machine
 
@@ -91,9 +90,6 @@ def _start_kernel(transport: _Transport) -> Any:
         importlib.import_module(name)
     kernel = Kernel(transport)
     machine.install()
-    for module, (names, _) in unavailable._MISSING_FUNCTIONS.items():
-        for name in names.split():
-            vars(module).pop(name, None)
     library.add_folders(*_own_code(), *zoneinfo.TZPATH)
     return kernel
 

@@ -14,6 +14,7 @@ from ptc_guest.stdlib.files.errors import error
 
 # Far above real descriptors, which a native worker also has.
 _FIRST_DESCRIPTOR = 1 << 20
+_IS_NATIVE = sys.platform not in ("wasi", "emscripten")
 _STANDARD_STREAMS = ("stdin", "stdout", "stderr")
 _ACCESS = os.O_RDONLY | os.O_WRONLY | os.O_RDWR
 
@@ -173,7 +174,7 @@ def find(descriptor: int) -> Handle:
 
 def is_real(descriptor: Any) -> bool:
     """Whether it is one of a native worker's own, such as an event loop's socket."""
-    return sys.platform != "wasi" and isinstance(descriptor, int) and 2 < descriptor < _FIRST_DESCRIPTOR
+    return _IS_NATIVE and isinstance(descriptor, int) and 2 < descriptor < _FIRST_DESCRIPTOR
 
 
 def attach_standard_streams() -> None:
