@@ -13,12 +13,12 @@ from ptc_sandbox.backends.memory import footprint, lower_limit
 from ptc_sandbox.backends.pyodide.runtime import GUEST_PACKAGES, HERE, STACK_MB, node_command
 from ptc_sandbox.backends.system_files import shared_libraries
 from ptc_sandbox.backends.wasm.image import package_folder
-from ptc_sandbox.confine.kernel import prctl
+from ptc_sandbox.confine.kernel import PR_SET_PDEATHSIG, prctl
 from ptc_sandbox.confine.worker import confine_worker
 from ptc_sandbox.forkserver import serve_template
 from ptc_sandbox.patience import poller
 
-_PR_SET_PDEATHSIG = 1
+
 # What Node may use beyond Python's own limit, as for compiling WASM.
 _FOR_NODE_MB = 512
 _LARGEST_WASM_MB = 4096
@@ -78,7 +78,7 @@ class PyodideGuest:
 
     def _become_node(self, host: int, parent: int) -> NoReturn:
         try:
-            prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
             plan: dict[str, object] = {"snapshot": self._snapshot, "host": host, "parent": parent}
             plan["packages"] = next(iter(self._mounts), "")
             command = node_command(self._program, self._runtime, self._mounts, plan)
