@@ -16,6 +16,7 @@ from ptc_runtime.undo.diffs import summarise
 from ptc_runtime.undo.restore import Plan
 
 _PATHS_LISTED = 50
+_PATHS_IN_A_MOMENT = 3000
 
 
 def add_session(parser: argparse.ArgumentParser, default: str) -> None:
@@ -60,6 +61,8 @@ def record(kind: str, target: StoredSession, plan: Plan, attempt: StoredSession 
 
 
 def carry_out(kind: str, target: StoredSession, plan: Plan, attempt: StoredSession | None) -> None:
+    if len(plan.steps) > _PATHS_IN_A_MOMENT:
+        say(f"Changing {len(plan.steps):,} paths. If this is interrupted, `ptc {kind}` finishes it.")
     made = record(kind, target, plan, attempt)
     print(printable(f"{'Applied' if kind == 'apply' else 'Undid'} {target.id}: {summarise(plan.steps)}."))
     say(f"To take this back: ptc undo {made}")

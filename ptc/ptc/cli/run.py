@@ -72,6 +72,7 @@ def answer(agent: Agent, console: Console, task: str | None, advice: str = "") -
     counted = "estimated from bytes" if usage.estimated else f"{usage.cached_tokens:,} cached"
     console.line(
         f"{answered.requests} request{'s' * (answered.requests != 1)}, "
-        f"{usage.input_tokens:,} tokens in ({counted}), {usage.output_tokens:,} out. Session {answered.session_id}"
+        f"{usage.input_tokens:,} tokens in ({counted}), {usage.output_tokens:,} out. "
+        f"Session {answered.session_id}"
     )
     return 0

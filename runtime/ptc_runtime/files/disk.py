@@ -139,10 +139,13 @@ class Disk:
     def write(self, path: str, data: bytes) -> None:
         if (old := self.find(path)) is not None:
             _require_file(old)
-            with self._at(path) as (folder, name):
-                if not os.access(name, os.W_OK, dir_fd=folder):
-                    raise os_error(errno.EACCES)
+            self.require_writable(path)
         self.replace(path, [data], old and stat.S_IMODE(old.st_mode), owner=old)
+
+    def require_writable(self, path: str) -> None:
+        with self._at(path) as (folder, name):
+            if not os.access(name, os.W_OK, dir_fd=folder):
+                raise os_error(errno.EACCES)
 
     def replace(
         self,

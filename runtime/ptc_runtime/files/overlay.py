@@ -48,6 +48,17 @@ class Overlay(Disk):
             except OSError as error:
                 yield error
 
+    def write(self, path: str, data: bytes) -> None:
+        """A file that is replaced whole needs no copy first, which the file system would also flush."""
+        old = self.find(path) if is_within(path, self._root) and path not in self._covered else None
+        if old is None or not stat.S_ISREG(old.st_mode):
+            return super().write(path, data)
+        self._lower.require_writable(path)
+        self._cover(parent_of(path))
+        self._upper.replace(self._above(path), [data], stat.S_IMODE(old.st_mode))
+        self._on_cover(path)
+        return self._covered.add(path)
+
     def rmdir(self, path: str) -> None:
         self._cover_an_entry(path)
         super().rmdir(path)
