@@ -3,23 +3,17 @@
 import hashlib
 import os
 import shutil
-import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from ptc_sandbox.errors import PtcError
 from ptc_sandbox.folders import cache_folder
 from ptc_sandbox.packages.kept import Show, kept
+from ptc_sandbox.packages.programs import run_step
 from ptc_sandbox.packages.requirements import Wanted
 
 FOR_LINUX = "--python-platform=x86_64-unknown-linux-gnu"
 _LAYOUT = "v1"
-_INSTALL_SECONDS = 900
-
-
-class NotInstalled(PtcError):
-    """The installer's own account of why."""
 
 
 def package_set(target: str, wanted: list[Wanted], fill: Callable[[Path, Show], None]) -> Path:
@@ -42,22 +36,7 @@ def install(requirements: list[str], folder: Path, *options: str) -> None:
     environment = dict(os.environ)
     if "PIP_INDEX_URL" in environment and "UV_INDEX_URL" not in environment:
         environment.setdefault("UV_DEFAULT_INDEX", environment["PIP_INDEX_URL"])
-    try:
-        # Not from the working directory, where a model could have left settings that name another index.
-        done = subprocess.run(
-            [*command, "--", *requirements],
-            cwd="/",
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=_INSTALL_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
-        raise PtcError(f"Installing {', '.join(requirements)} took over {_INSTALL_SECONDS} s.") from None
-    if done.returncode:
-        names = ", ".join(requirements)
-        raise NotInstalled(f"{names} could not be installed from wheels:\n{done.stderr.strip()[:2000]}")
+    failure = f"{', '.join(requirements)} could not be installed from wheels"
+    run_step([*command, "--", *requirements], failure, environment)
     shutil.rmtree(folder / "bin", ignore_errors=True)
     (folder / ".lock").unlink(missing_ok=True)

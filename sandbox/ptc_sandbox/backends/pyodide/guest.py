@@ -18,7 +18,6 @@ from ptc_sandbox.confine.worker import confine_worker
 from ptc_sandbox.forkserver import serve_template
 from ptc_sandbox.patience import poller
 
-
 # What Node may use beyond Python's own limit, as for compiling WASM.
 _FOR_NODE_MB = 512
 _LARGEST_WASM_MB = 4096

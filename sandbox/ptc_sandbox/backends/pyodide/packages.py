@@ -11,6 +11,7 @@ from ptc_sandbox.backends.pyodide import wheels
 from ptc_sandbox.backends.pyodide.runtime import GUEST_PACKAGES, PLATFORM, PYTHON
 from ptc_sandbox.packages import requirements, store
 from ptc_sandbox.packages.kept import Show
+from ptc_sandbox.packages.programs import StepFailed
 
 _FOR_PYODIDE = f"--python-version={PYTHON}", f"--python-platform={PLATFORM}"
 
@@ -39,14 +40,14 @@ def _install(texts: list[str], site: Path) -> None:
 
     try:
         return store.install(texts, site, *_FOR_PYODIDE)
-    except store.NotInstalled as refusal:
+    except StepFailed as refusal:
         # One of them may have its Python files only in wheels for other systems, as PyYAML does.
         try:
             store.install(texts, site, f"--python-version={PYTHON}", store.FOR_LINUX)
-        except store.NotInstalled:
+        except StepFailed:
             raise refusal from None
     for package in contents.installed_in(site):
         if package.libraries:
-            with contextlib.suppress(store.NotInstalled):
+            with contextlib.suppress(StepFailed):
                 pinned = f"{package.name}=={package.version}"
                 store.install([pinned], site, "--no-deps", "--reinstall", *_FOR_PYODIDE)

@@ -5,7 +5,6 @@ import hashlib
 import json
 import os
 import shutil
-import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +13,7 @@ from ptc_sandbox.backends.wasm.image import image_path, package_folder
 from ptc_sandbox.errors import PtcError
 from ptc_sandbox.folders import cache_folder
 from ptc_sandbox.packages.kept import kept
+from ptc_sandbox.packages.programs import run_step
 
 # Exact: snapshots are a private feature, and compiled wheels are tied to its platform.
 VERSION = "314.0.8"
@@ -74,22 +74,6 @@ def node_command(node: str, runtime: Path, mounts: dict[str, str], plan: dict[st
     mounts = {"/ptc/ptc_guest": str(package_folder("ptc_guest")), **mounts}
     plan = {"pyodide": str(runtime / "node_modules" / "pyodide"), "mounts": mounts, **plan}
     return [node, f"--stack-size={STACK_MB * 900}", str(HERE / "worker.mjs"), json.dumps(plan)]
-
-
-def run_step(command: list[str], failure: str, environment: dict[str, str] | None = None) -> str:
-    # Not from the working directory, where a model could have left settings for the program.
-    done = subprocess.run(
-        command,
-        cwd="/",
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-    )
-    if done.returncode:
-        raise PtcError(f"{failure}:\n{(done.stderr or done.stdout).strip()[-2000:]}")
-    return done.stdout
 
 
 def _prune(snapshots: Path) -> None:

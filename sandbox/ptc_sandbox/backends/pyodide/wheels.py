@@ -9,8 +9,9 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from ptc_sandbox.backends.pyodide.runtime import PYTHON, run_step
+from ptc_sandbox.backends.pyodide.runtime import PYTHON
 from ptc_sandbox.errors import PtcError
+from ptc_sandbox.packages.programs import run_step
 
 _MAGIC_OF_THE_GUEST = b"\x2b\x0e\r\n"  # starts every .pyc of Python 3.14
 
