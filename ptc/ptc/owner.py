@@ -6,7 +6,7 @@ import atexit
 import contextlib
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 from weakref import WeakSet
 
@@ -155,11 +155,12 @@ class RuntimeOwner:
         if not self._closed:
             wait_for(self.aclose())
 
-    def __del__(self) -> None:
-        self._close_if_forgotten()
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not is_finalizing():  # By then this module's names may be gone.
+            self._close_if_forgotten()
 
     def _close_if_forgotten(self) -> None:
-        if self._process == os.getpid() and not self._closed and not sys.is_finalizing():
+        if self._process == os.getpid() and not self._closed:
             finish_quietly(self.aclose(), _CLOSING_SECONDS)
 
     def __enter__(self) -> Self:

@@ -19,6 +19,7 @@ import struct
 from typing import NoReturn, Protocol
 
 from ptc_guest.frames import LENGTH
+from ptc_sandbox.confine.kernel import syscall
 
 HELLO, CHECKPOINT, MEMORY, PROMOTE = range(4)
 MESSAGE = struct.Struct("<BQ")  # kind, and megabytes, the runs that the state holds, or earlier promotions
@@ -82,7 +83,7 @@ def _work(guest: Guest, control: socket.socket) -> None:
             return
         if standby is not None:
             with contextlib.suppress(ProcessLookupError):
-                signal.pidfd_send_signal(standby, signal.SIGKILL)
+                syscall("pidfd_send_signal", standby, signal.SIGKILL, None, 0)
             os.close(standby)
         earlier = promotions
         standby, promotions = _fork_standby(control, connection, promotions)
@@ -115,7 +116,7 @@ def _fork_standby(
             break
         if pid:
             with contextlib.suppress(ProcessLookupError):
-                return os.pidfd_open(pid), promotions
+                return syscall("pidfd_open", pid, 0), promotions
             break
         connection.close()
         while _receive(control) != promotions:
