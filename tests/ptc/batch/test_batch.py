@@ -182,6 +182,14 @@ while len(os.listdir('read')) < 2: time.sleep(0.01)
     assert batch.ledger() == ["000.txt", "001.txt"]
 
 
+def test_the_session_shows_and_finds_its_items(batch):
+    batch.files(2)
+    batch.run("f'quince {6 // len(open(item).read())}'")
+    assert batch.ptc("sessions", "show") == 0
+    assert "000.txt: ZeroDivisionError" in batch.out and '001.txt: "quince 6"' in batch.out
+    assert batch.ptc("sessions", "search", "quince") == 0 and "batch: job.py" in batch.out
+
+
 def test_rows_are_known_by_their_content(batch, tmp_path):
     rows, code = tmp_path / "rows.csv", "open('ledger.log', 'a').write(item['id'] + ' ')"
     rows.write_text("id;ok\na;1\nb;2\n")
