@@ -42,7 +42,6 @@ def shared_data():
     scope="module", params=["wasm", "restricted", pytest.param("pyodide", marks=pytest.mark.slow)]
 )
 def backend(request):
-    pytest.importorskip(f"ptc_sandbox.backends.{request.param}")
     return request.param
 
 

@@ -13,6 +13,7 @@ from ptc_guest.frames import HEADER, LENGTH, RESULT
 from ptc_guest.values import Blobs, flatten, with_descriptions
 
 _INBOX_BYTES = 65_536
+_CALLS_A_TURN = 256
 _FULL_OUTBOX = 16 << 20
 
 Settle = Callable[[bool, Any], None]
@@ -98,8 +99,8 @@ def queue(name: str, positional: tuple[Any, ...], named: dict[str, Any], settle:
                 hook()
         finally:
             _in_before_call = False
-    if _blobs.size > _FULL_OUTBOX:
-        take_turn(0)
+    if len(_calls) >= _CALLS_A_TURN or _blobs.size > _FULL_OUTBOX:
+        take_turn(0)  # The host works on these while the script makes more.
     try:
         listed = [flatten(item, _blobs) for item in positional] if positional else ()
         keyed = flatten(named, _blobs) if named else named

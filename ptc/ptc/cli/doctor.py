@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> int:
 
     trials = list(_trials(args))
     walls = [("Confinement", *row) for row in confine.report()]
-    choices = [("Backends", *row) for row in getattr(backends, "report", list)()]
+    choices = [("Backends", *row) for row in backends.report()]
     rows = [*_installed(), *walls, *choices, *trials]
     if args.json:
         print(

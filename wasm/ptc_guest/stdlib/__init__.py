@@ -4,19 +4,4 @@ Each module named here has `install()`, and may have `begin_run(setup)` and `end
 the reverse order, so that threads finish before files are flushed.
 """
 
-from importlib.util import find_spec
-
-MODULES = [
-    name
-    for name in (
-        "files",
-        "processes",
-        "sqlite",
-        "workspace_imports",
-        "compression",
-        "gaps",
-        "unavailable",
-        "threads",
-    )
-    if find_spec(f"{__name__}.{name}")
-]
+MODULES = ("files", "processes", "sqlite", "workspace_imports", "compression", "gaps", "unavailable", "threads")

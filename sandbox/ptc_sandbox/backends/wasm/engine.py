@@ -16,4 +16,7 @@ def make_engine() -> Engine:
     config.native_unwind_info = False
     ffi.wasmtime_config_async_stack_size_set(config.ptr(), 2 * STACK_BYTES)  # must exceed the next
     config.max_wasm_stack = STACK_BYTES
+    # The guest has no component-level tasks, and keeping track of them slows every host call.
+    ffi.wasmtime_config_wasm_component_model_async_set(config.ptr(), False)
+    ffi.wasmtime_config_concurrency_support_set(config.ptr(), False)
     return Engine(config)
