@@ -22,7 +22,10 @@ from ptc_runtime.models.server import ScriptedServer
 from ptc_sandbox.template import start_template
 
 PTC = Path(sys.executable).with_name("ptc")
-CALLS = "import time\nt = time.perf_counter()\nfor i in range({0}): await tools.add(i, 1)\nprint((time.perf_counter() - t) / {0})"
+CALLS = """import time
+began = time.perf_counter()
+for i in range({0}): await tools.add(i, 1)
+print((time.perf_counter() - began) / {0})"""
 THROUGH_SANDBOX = (
     "import ptc, sys\nfrom workloads import add\nprint(ptc.Sandbox([add]).run(sys.stdin.read()).stdout)"
 )
@@ -40,6 +43,11 @@ def timing(function):
         return time.perf_counter() - began
 
     return take
+
+
+def against(label, times):
+    (_, ours), (other, theirs) = times.items()
+    return f"{label}: {duration(ours)}, {other} {duration(theirs)}, {ours / theirs:.2f}x"
 
 
 def checked(box, code, value=None):
@@ -72,7 +80,7 @@ def undo(folder):
     scripts = {
         "a sync call": "for i in range(2000): await tools.add(i, 1)",
         "a read": "for i in range(2000): await tools.read(f'{i}.txt')",
-        "a rewrite": "import random\nfor i in range(2000): await tools.write(f'{i}.txt', str(random.random()) * 10)",
+        "a rewrite": "import os\nfor i in range(2000): await tools.write(f'{i}.txt', os.urandom(99).hex())",
     }
 
     def session_taking(code, session):
@@ -159,10 +167,8 @@ def search(folder):
             ("glob", "len(await tools.glob('**/*.log'))", 20_000, ["--files", "-g", "**/*.log"]),
         ):
             theirs = starting(rg, "--no-ignore", "--hidden", *flags, folder, expect=b".log")
-            times = in_alternation({"ptc": checked(box, code, count), "rg": theirs}, 9)
-            print(
-                f"{name}, 20,000 files: {duration(times['ptc'])}, ripgrep {duration(times['rg'])}, {times['ptc'] / times['rg']:.1f}x"
-            )
+            times = in_alternation({"ptc": checked(box, code, count), "ripgrep": theirs}, 9)
+            print(against(f"{name}, 20,000 files", times))
 
 
 def bash(folder):
@@ -173,9 +179,8 @@ def bash(folder):
             workspace=folder, settings=Settings(tools=("bash",), bash=Bash(confinement=confinement))
         ) as box:
             take = checked(box, "[(await tools.bash('true'))['exit_code'] for _ in range(20)]", [0] * 20)
-            print(
-                f"bash('true') under {confinement}: {duration(statistics.median(take() for _ in range(7)) / 20)}"
-            )
+            seconds = statistics.median(take() for _ in range(7)) / 20
+            print(f"bash('true') under {confinement}: {duration(seconds)}")
 
 
 def run(folder):
@@ -187,12 +192,10 @@ def run(folder):
     with ScriptedServer(model) as server:
         takers = {
             "ptc": starting(PTC, "run", "add", "-w", folder, "--model", "m", "--base-url", server.base_url),
-            "bare": starting(sys.executable, "-c", BARE_CLIENT, server.base_url),
+            "a bare client": starting(sys.executable, "-c", BARE_CLIENT, server.base_url),
         }
         times = in_alternation(takers, 9)
-    print(
-        f"ptc run, two scripted requests: {duration(times['ptc'])}, bare client {duration(times['bare'])}, {times['ptc'] / times['bare']:.2f}x"
-    )
+    print(against("ptc run, two scripted requests", times))
 
 
 if __name__ == "__main__":

@@ -69,8 +69,8 @@ def command_reference():
     shared = [row for row in rows["doctor"] if row in rows["run"]]
     parts = [
         "# Commands",
-        "Results go to stdout and progress to stderr, and a failure exits non-zero. `PTC_HOME` moves settings and\n"
-        "sessions from `~/.ptc`. The sandbox image is in the cache folder, `~/.cache/ptc`.",
+        "Results go to stdout and progress to stderr, and a failure exits non-zero.\n"
+        "`PTC_HOME` moves settings and sessions from `~/.ptc`. The sandbox image is in `~/.cache/ptc`.",
         "## Settings flags",
         table(shared),
     ]

@@ -9,8 +9,6 @@ import random
 import sys
 from typing import Any
 
-from ptc_guest import task_order
-
 _seed = b""
 _drawn = 0
 _seed_generator = random.Random.seed
@@ -29,7 +27,6 @@ def seed(self: random.Random, a: Any = None, version: int = 2) -> None:
 
 
 def install() -> None:
-    task_order.install()
     os.urandom = sys.modules["posix"].urandom = random._urandom = urandom  # type: ignore[attr-defined]
     random.Random.seed = seed  # type: ignore[method-assign]
     random.seed = random._inst.seed  # type: ignore[attr-defined]

@@ -11,7 +11,7 @@ from ptc_guest import clock
 
 clock.install()  # before any module binds `from time import ...`
 
-from ptc_guest import entropy, failure, link, loop, stdlib, streams, toolbox  # noqa: E402
+from ptc_guest import entropy, failure, link, loop, stdlib, streams, task_order, toolbox  # noqa: E402
 from ptc_guest.script import VALUE, Script  # noqa: E402
 
 
@@ -19,7 +19,7 @@ class Kernel:
     def __init__(self, transport: link.Transport) -> None:
         link.connect(transport)
         shims = [importlib.import_module(f"{stdlib.__name__}.{name}") for name in stdlib.MODULES]
-        for module in (entropy, streams, loop, *shims):
+        for module in (task_order, entropy, streams, loop, *shims):
             module.install()
         self._beginnings = _hooks("begin_run", clock, entropy, streams, loop, toolbox, *shims)
         self._endings = _hooks("end_run", loop, *reversed(shims), streams)

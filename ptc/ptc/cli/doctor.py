@@ -81,7 +81,7 @@ def _trials(args: argparse.Namespace) -> Iterator[Row]:
     )
     scripts = {
         "script": f"import sys; '{settings.backend} runs CPython ' + sys.version.split()[0]",
-        "bash": "done = await tools.bash('echo runs confined')\nassert not done['exit_code'], done\ndone['stdout'].strip()",
+        "bash": "import subprocess; subprocess.check_output(['printf', 'runs confined'], text=True)",
     }
     with tempfile.TemporaryDirectory() as folder, Sandbox(workspace=folder, backend=settings.backend) as box:
         for name, code in scripts.items():

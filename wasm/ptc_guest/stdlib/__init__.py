@@ -4,4 +4,13 @@ Each module named here has `install()`, and may have `begin_run(setup)` and `end
 the reverse order, so that threads finish before files are flushed.
 """
 
-MODULES = ("files", "processes", "sqlite", "workspace_imports", "compression", "gaps", "unavailable", "threads")
+MODULES = (
+    "files",
+    "processes",
+    "sqlite",
+    "workspace_imports",
+    "compression",
+    "gaps",
+    "unavailable",
+    "threads",
+)
