@@ -33,6 +33,10 @@ _encode_quickly = msgspec.json.Encoder().encode
 _decode_quickly = msgspec.json.Decoder().decode
 
 
+class DamagedLog(PtcError):
+    """A line other than the last is no event."""
+
+
 class SessionLog:
     """Holds the session's lock while it is open. `listeners` get each event, on any thread."""
 
@@ -203,7 +207,7 @@ def decode(line: bytes, folder: Path, position: int) -> Event:
         except (ValueError, RecursionError):
             event = None
     if type(event) is not dict or "type" not in event:
-        raise PtcError(f"{folder / LOG_NAME} is damaged at byte {position:,}")
+        raise DamagedLog(f"{folder / LOG_NAME} is damaged at byte {position:,}")
     if position == 0 and event.get("version", 0) > VERSION:
         raise PtcError(f"Session {folder.name} was written by a newer ptc. Upgrade to open it.")
     return event

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ptc_runtime.errors import PtcError
-from ptc_runtime.sessions.log import LOG_NAME, VERSION, Event, SessionLog, read_events
+from ptc_runtime.sessions.log import LOG_NAME, VERSION, DamagedLog, Event, SessionLog, read_events
 from ptc_runtime.settings import Settings
 from ptc_sandbox.folders import home_folder
 
@@ -113,7 +113,21 @@ def _folders() -> Iterator[Path]:
 
 
 def _stored(folder: Path) -> StoredSession:
-    header = next(read_events(folder), None)
+    try:
+        header = next(read_events(folder), None)
+    except DamagedLog:
+        if (header := _header_from_undo(folder)) is None:
+            raise
     if header is None:
         raise PtcError(f"Session {folder.name} is empty")
     return StoredSession(folder.name, folder, header)
+
+
+def _header_from_undo(folder: Path) -> Event | None:
+    """Its changes can still be undone, and an older session must not pass for the latest."""
+    from ptc_runtime.files.tracking import UNDO_FOLDER
+    from ptc_runtime.undo.journal import History
+
+    root = History(folder / UNDO_FOLDER).root
+    header = {"type": "session", "id": folder.name, "kind": "script", "workspace": root, "dry_run": False}
+    return header | {"settings": msgspec.to_builtins(Settings())} if root else None

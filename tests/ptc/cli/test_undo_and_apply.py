@@ -233,3 +233,16 @@ def test_a_spoilt_last_line_of_any_file_is_harmless(root, command, ptc_home, tai
             file.write(tail)
     assert command("resume") == 0
     assert (command("undo"), texts(root)) == (0, ORIGINAL)
+
+
+@pytest.mark.parametrize("number", [0, 3])
+def test_a_damaged_log_is_named_and_its_session_can_be_undone(root, command, ptc_home, capsys, number):
+    run(root, SCRIPT)
+    (log,) = ptc_home.glob("sessions/*/log.jsonl")
+    lines = log.read_text().splitlines(keepends=True)
+    lines[number] = "garbage\n"
+    log.write_text("".join(lines))
+    assert command("resume") == 1
+    assert "is damaged" in capsys.readouterr().err
+    assert (command("undo"), texts(root)) == (0, ORIGINAL)
+    assert main(["sessions", "list"]) == 0
