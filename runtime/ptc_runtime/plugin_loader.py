@@ -11,6 +11,7 @@ import zlib
 from dataclasses import dataclass
 from functools import cache
 from importlib.machinery import SourceFileLoader
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
 ENTRY_POINT_GROUP = "ptc.plugins"
+_plugin_folders: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,11 @@ def load_plugin(spec: str) -> LoadedPlugin:
             raise PtcError(f"The plugin {spec} failed to load: there is no file {path}")
         status = path.stat()
         return _load_file(spec, path, (status.st_mtime_ns, status.st_size))
+    if not spec.startswith("ptc_runtime.") and not _is_installed(spec):
+        nearby = Path(*spec.split("."))
+        for path in (Path(f"{nearby}.py"), nearby / "__init__.py"):
+            if path.is_file():
+                return load_plugin(str(path))
     return _load_named(spec)
 
 
@@ -94,6 +101,12 @@ def _load_entry_point(name: str) -> LoadedPlugin:
     return _collect(name, target)
 
 
+def _is_installed(spec: str) -> bool:
+    """A file beside some plugin that was loaded earlier does not count, though it can be imported."""
+    places = [folder for folder in sys.path if folder not in _plugin_folders]
+    return spec in _entry_points() or PathFinder.find_spec(spec.partition(".")[0], places) is not None
+
+
 @cache
 def _load_named(spec: str) -> LoadedPlugin:
     # Only a name with no dot can be mistaken for an unrelated module, such as a plugin called `calendar`.
@@ -106,10 +119,6 @@ def _load_named(spec: str) -> LoadedPlugin:
             raise _failure(spec, error) from error
         if spec in _entry_points():
             return _load_entry_point(spec)
-        nearby = Path(*spec.split("."))
-        for path in (nearby.with_name(f"{nearby.name}.py"), nearby / "__init__.py"):
-            if path.is_file():
-                return load_plugin(str(path))
         raise PtcError(
             f"The plugin {spec} failed to load: no installed plugin, module or file has that name"
         ) from None
@@ -128,6 +137,7 @@ def _load_file(spec: str, path: Path, version: tuple[int, int]) -> LoadedPlugin:
     module = sys.modules[name] = importlib.util.module_from_spec(module_spec)
     folder = str(path.parent.parent if path.name == "__init__.py" else path.parent)
     if folder not in sys.path:
+        _plugin_folders.add(folder)
         sys.path.append(folder)  # Last, so that it finds its neighbours and they hide nothing.
     try:
         # Compiled here because an import would leave __pycache__ in the user's folder.

@@ -131,3 +131,11 @@ def test_a_broken_plugin_spoils_no_other_and_explains_a_missing_tool(install):
     assert find_installed_tool("price").name == "shop"
     with pytest.raises(PtcError, match=r"plugin broken failed to load: ZeroDivisionError"):
         find_installed_tool("stock")
+
+
+def test_a_bare_name_means_the_file_in_the_current_folder(tmp_path, monkeypatch):
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "stall.py").write_text(f"def {name}() -> int: ...")
+        monkeypatch.chdir(tmp_path / name)
+        assert names(load_plugin("stall")) == [name]
