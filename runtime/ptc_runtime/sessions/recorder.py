@@ -230,4 +230,5 @@ def _store(event: Event, value: Any, field: str = "value") -> None:
 
 
 def _has_files(folder: str) -> bool:
-    return any(files for _, _, files in os.walk(folder))
+    """An empty folder counts, since a script may be about to fill it."""
+    return any(folders or files for _, folders, files in os.walk(folder))

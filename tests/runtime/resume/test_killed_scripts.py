@@ -317,3 +317,14 @@ def test_a_key_stays_out_of_the_log_and_still_replays(ptc_command, monkeypatch):
     assert "API key that has since changed" in ptc_command("resume").stderr
     monkeypatch.setenv("OPENAI_API_KEY", "sk-0123456789")
     assert ptc_command.resume().stdout == "sk-0123456789\n"
+
+
+def test_ctrl_c_keeps_a_temp_folder_that_is_still_empty(ptc_command):
+    code = """
+import tempfile
+folder = tempfile.mkdtemp()
+await tools.die(how="SIGINT")
+print(open(folder + "/f", "w").write("abc"))
+"""
+    assert ptc_command("exec", ptc_command.script(code), *ptc_command.tools).returncode == 130
+    assert ptc_command.resume().stdout == "3\n"
