@@ -2,7 +2,7 @@
 
 Each sandbox has a control socket, shared by its worker and that worker's standby:
   worker to host  HELLO with the socket for scripts; CHECKPOINT once a standby holds its state
-  host to worker  MEMORY before the first run; to a standby, PROMOTE after killing the worker
+  host to worker  to a standby, PROMOTE after killing the worker
 A standby that is being killed can still swallow a PROMOTE, so each is numbered, and repeated until a HELLO.
 After a run the host either kills the worker or sends COMMIT on the socket for scripts.
 """
@@ -21,8 +21,8 @@ from typing import NoReturn, Protocol
 from ptc_guest.frames import LENGTH
 from ptc_sandbox.confine.kernel import syscall
 
-HELLO, CHECKPOINT, MEMORY, PROMOTE = range(4)
-MESSAGE = struct.Struct("<BQ")  # kind, and megabytes, the runs that the state holds, or earlier promotions
+HELLO, CHECKPOINT, PROMOTE = range(3)
+MESSAGE = struct.Struct("<BQ")  # kind, and the runs that the state holds or the earlier promotions
 COMMIT = b"c"
 _CLOSE_GRACE_SECONDS = 0.0005
 _REHEARSAL = pickle.dumps({"rehearsal": True}, 5)
@@ -52,25 +52,27 @@ def die_with_host(lifeline: int) -> None:
 
 
 def serve_template(guest: Guest, requests: socket.socket) -> NoReturn:
-    """Fork a worker for each control socket that the host sends."""
+    """Fork a worker for each control socket that the host sends, with its megabytes as text."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     _rehearse(guest)
     gc.freeze()
-    while descriptors := socket.recv_fds(requests, 1, 1)[1]:
+    while True:
+        megabytes, descriptors, _, _ = socket.recv_fds(requests, 32, 1)
+        if not descriptors:
+            os._exit(0)
         with socket.socket(fileno=descriptors[0]) as control, contextlib.suppress(BlockingIOError):
             if os.fork() == 0:
                 try:
                     requests.close()
-                    _work(guest, control)
+                    _work(guest, control, int(megabytes))
                 finally:
                     os._exit(0)
-    os._exit(0)
 
 
-def _work(guest: Guest, control: socket.socket) -> None:
+def _work(guest: Guest, control: socket.socket, megabytes: int) -> None:
     _rehearse(guest)
     connection = _greet(guest, control, 0)
-    guest.limit_memory(_receive(control))
+    guest.limit_memory(megabytes)
     runs = promotions = 0
     standby = None
     while True:

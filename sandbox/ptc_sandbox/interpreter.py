@@ -18,7 +18,7 @@ class Interpreter:
 
     def __init__(self, backend: str, packages: tuple[str, ...], memory_mb: int) -> None:
         self._kind = (backend, packages)
-        self._memory_mb = min(int(memory_mb), 1 << 24)
+        self._memory_mb = int(min(memory_mb, 1 << 24))
         self._template: Template | None = None
         self._worker: Worker | None = None
         self._runs = 0
@@ -52,7 +52,9 @@ class Interpreter:
         self._runs += 1
         if self._runs == 1:
             # Not sooner, since the fork would compete with the first run.
-            asyncio.get_running_loop().call_later(_SPARE_DELAY_SECONDS, self._template.keep_spare)
+            asyncio.get_running_loop().call_later(
+                _SPARE_DELAY_SECONDS, self._template.keep_spare, self._memory_mb
+            )
 
     async def roll_back(self) -> bool:
         """Go back to the state after the last committed run. False means that it was lost."""
@@ -74,7 +76,7 @@ class Interpreter:
             self._worker.close()
             self._worker = None
         if self._template:
-            self._template.keep_spare()
+            self._template.keep_spare(self._memory_mb)
 
     def _disown(self) -> bool:
         """After a fork, the worker is the parent's to use and to end. True means that there was one."""
@@ -89,9 +91,9 @@ class Interpreter:
     async def _start(self) -> None:
         for _ in range(2):  # The spare, or the template itself, may have been killed since.
             template = running_template(*self._kind) or await asyncio.to_thread(start_template, *self._kind)
-            worker = Worker(template.take())
+            worker = Worker(template.take(self._memory_mb))
             try:
-                if await worker.start(self._memory_mb):
+                if await worker.start():
                     self._template, self._worker, self.identity = template, worker, template.identity
                     return
             finally:

@@ -13,6 +13,7 @@ from ptc_sandbox.python_process import start_python
 _Key = tuple[str, tuple[str, ...]]
 _templates: dict[_Key, "Template"] = {}
 _lock = threading.Lock()
+_USUAL_MEMORY_MB = 1024
 
 
 class Template:
@@ -30,24 +31,24 @@ class Template:
                 descriptors=shared,
             )
         os.close(lifeline)
-        self._spares: list[socket.socket] = []
-        self.keep_spare()
+        self._spares: dict[int, socket.socket] = {}
+        self.keep_spare(_USUAL_MEMORY_MB)
 
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def take(self) -> socket.socket:
+    def take(self, memory_mb: int) -> socket.socket:
         """The control socket of a new worker, which greets on it when it is ready."""
-        try:
-            return self._spares.pop()
-        except IndexError:
-            return self._order()
+        return self._spares.pop(memory_mb, None) or self._order(memory_mb)
 
-    def keep_spare(self) -> None:
-        if not self._spares:
+    def keep_spare(self, memory_mb: int) -> None:
+        """There is one, made for the limit that was last asked for, so it only has to read its script."""
+        if memory_mb not in self._spares:
+            with contextlib.suppress(KeyError):
+                self._spares.popitem()[1].close()
             with contextlib.suppress(OSError):  # Short of descriptors, `take` will try again.
-                self._spares.append(self._order())
+                self._spares[memory_mb] = self._order(memory_mb)
 
     def last_words(self) -> str:
         """Why a template that gave no worker has died."""
@@ -63,15 +64,15 @@ class Template:
     def close(self) -> None:
         """The OS then kills the template and all its workers."""
         os.close(self._lifeline)
-        for connection in (self._requests, *self._spares):
+        for connection in (self._requests, *self._spares.values()):
             connection.close()
         assert self._process.stderr
         self._process.stderr.close()
 
-    def _order(self) -> socket.socket:
+    def _order(self, memory_mb: int) -> socket.socket:
         control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs, contextlib.suppress(BrokenPipeError, ConnectionResetError):
-            socket.send_fds(self._requests, [b"w"], [theirs.fileno()])
+            socket.send_fds(self._requests, [b"%d" % memory_mb], [theirs.fileno()])
         return control
 
 

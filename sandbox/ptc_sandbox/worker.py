@@ -29,9 +29,9 @@ class Worker:
         self._promotions = 0
         self.runs = 0
 
-    async def start(self, memory_mb: int) -> bool:
+    async def start(self) -> bool:
         """False means that the worker died first."""
-        return self._tell(forkserver.MEMORY, memory_mb) and await self._greeting()
+        return await self._greeting()
 
     def commit(self) -> None:
         """Have the worker fork a standby with its present state."""

@@ -14,6 +14,15 @@ clock.install()  # before any module binds `from time import ...`
 from ptc_guest import entropy, failure, link, loop, stdlib, streams, task_order, toolbox  # noqa: E402
 from ptc_guest.script import VALUE, Script  # noqa: E402
 
+_REHEARSAL: dict[str, Any] = {
+    "rehearsal": True,
+    "code": "result = [1 + 1, 'a']\nlen(result)",
+    "filename": "<rehearsal>",
+    "cwd": None,
+    "tools": {},
+    "seed": b"",
+}
+
 
 class Kernel:
     def __init__(self, transport: link.Transport) -> None:
@@ -24,6 +33,7 @@ class Kernel:
         self._beginnings = _hooks("begin_run", clock, entropy, streams, loop, toolbox, *shims)
         self._endings = _hooks("end_run", loop, *reversed(shims), streams)
         self._is_unused = True
+        self._rehearsal = _REHEARSAL.copy()
         self.main = ModuleType("__main__")
         vars(self.main)["__builtins__"] = builtins
         vars(builtins).update(tools=toolbox.tools, ToolError=link.ToolError, exit=sys.exit, quit=sys.exit)
@@ -34,24 +44,18 @@ class Kernel:
         if "rehearsal" in setup:
             return self._rehearse()
         self._is_unused = False
+        self._rehearsal |= {key: setup[key] for key in ("cwd", "tools", "zone") if key in setup}
         return self._serve(setup, self.main)
 
     def _rehearse(self) -> None:
-        """Go through the motions of a run; once scripts have left state, only those that keep off it."""
-        setup: dict[str, Any] = {
-            "code": "x = [1, 'a']\nlen(x) + 1",
-            "filename": "<rehearsal>",
-            "cwd": None,
-            "tools": {},
-        }
+        """Go through the motions of a run. Once scripts have left state, only those that the next redoes."""
+        setup = self._rehearsal | {"reseed": self._is_unused}
         if self._is_unused:
-            setup |= {
-                "code": f"import asyncio\nawait asyncio.sleep(0)\n{setup['code']}",
-                "seed": b"",
-                "reseed": True,
-            }
+            setup["code"] = f"import asyncio\nawait asyncio.sleep(0)\n{setup['code']}"
             return self._serve(setup, ModuleType("__main__"))
         with link.collector_paused():  # A finalizer could make a call, with no host to answer it.
+            for begin in self._beginnings:
+                begin(setup)
             return link.send_outcome(self._run(setup, {})[0], True, None)
 
     def _serve(self, setup: dict[str, Any], main: ModuleType) -> None:

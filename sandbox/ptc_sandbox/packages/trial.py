@@ -97,9 +97,9 @@ def _run(launch: Launch, code: str, **variables: Any) -> Any:
 
 
 async def _serve(template: Template, setup: dict[str, Any]) -> Any:
-    worker = Worker(template.take())
+    worker = Worker(template.take(_MEMORY_MB))
     try:
-        if not await worker.start(_MEMORY_MB):
+        if not await worker.start():
             raise PtcError(f"The sandbox could not start: {template.last_words()}")
         execution = Execution(worker.channel, _SECONDS, _OUTPUT_MB, None)
         execution.begin(setup)

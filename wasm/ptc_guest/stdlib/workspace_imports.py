@@ -66,7 +66,7 @@ def begin_run(setup: dict[str, Any]) -> None:
     if setup["cwd"] and setup["cwd"] not in sys.path:
         sys.path.append(setup["cwd"])
         sys.path_importer_cache.pop(setup["cwd"], None)
-    if any(_version(path) != version for path, version in _loaded.values()):
+    if "rehearsal" not in setup and any(_version(path) != version for path, version in _loaded.values()):
         _forget_modules()
 
 
