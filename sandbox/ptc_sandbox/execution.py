@@ -43,11 +43,16 @@ class Execution:
             if eager and monotonic() - self._yielded > _LONGEST_HOLD_OF_THE_LOOP:
                 await asyncio.sleep(0)
                 self._yielded = monotonic()
-            if not (eager and self._channel.patience.spin()):
+            if not (self._channel.patience.spin() if eager else await self._is_ready_after_others()):
                 await readable(self._channel.connection, self._time_left())
                 self._yielded = monotonic()
             if message := self._take():
                 return message
+
+    async def _is_ready_after_others(self) -> bool:
+        """The guest often answers while other runs have their turn, which is far cheaper than waiting."""
+        await asyncio.sleep(0)
+        return self._channel.has_data()
 
     def poll(self, seconds: float, eager: bool) -> Turn | Done | None:
         """As `next`, for a thread. None means that the guest is still busy."""
