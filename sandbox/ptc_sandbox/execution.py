@@ -54,13 +54,17 @@ class Execution:
         await asyncio.sleep(0)
         return self._channel.has_data()
 
-    def poll(self, seconds: float, eager: bool) -> Turn | Done | None:
+    def poll(self, seconds: float) -> Turn | Done | None:
         """As `next`, for a thread. None means that the guest is still busy."""
         patience = self._channel.patience
-        while (eager and patience.spin()) or patience.poll(seconds * 1000):
+        while patience.spin() or patience.poll(seconds * 1000):
             if message := self._take():
                 return message
         return None
+
+    def has_spoken(self) -> bool:
+        """For the thread that has the channel: whether `poll` has something to read."""
+        return bool(self._channel.patience.poll(0))
 
     def answer(self, results: list[bytes]) -> None:
         """`results` alternates a RESULT header and its pickle."""

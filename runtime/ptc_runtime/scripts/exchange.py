@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+from collections.abc import Generator
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from ptc_runtime.background import on_thread
 from ptc_runtime.call import Call
 from ptc_runtime.gate.scheduler import Scheduler
 from ptc_runtime.scripts.result import Trace
+from ptc_runtime.scripts.streaks import drive
 from ptc_sandbox.execution import Execution
 from ptc_sandbox.messages import Done, Stopped, Turn
 
@@ -20,6 +22,10 @@ if TYPE_CHECKING:
 _THREAD_PATIENCE_SECONDS = 0.02
 
 _active: set[Exchange] = set()
+
+
+def _is_crowded() -> bool:
+    return len(_active) > 1
 
 
 class Exchange:
@@ -39,10 +45,8 @@ class Exchange:
         _active.add(self)
         try:
             while True:
-                # Polling takes the interpreter from the threads that run tools, and cores from other runs.
-                message = message or await execution.next(
-                    len(_active) == 1 and not self._scheduler.outstanding
-                )
+                # Polling takes the interpreter from the threads that run tools, and the loop from other runs.
+                message = message or await execution.next(not (_is_crowded() or self._scheduler.outstanding))
                 if isinstance(message, Done):
                     if message.clock and self._recorder:
                         self._recorder.clock_read(self._run_id, message.clock)
@@ -122,7 +126,7 @@ class Exchange:
 
         The loop keeps watch for timeouts, and gets back the first message that needs it.
         """
-        streak = on_thread(self._answer_lone_calls, call)
+        streak = on_thread(drive, self._answer_lone_calls(call), self._execution.has_spoken, _is_crowded)
         streak.add_done_callback(lambda _: self._scheduler.wake())
         try:
             while not streak.done():
@@ -134,10 +138,13 @@ class Exchange:
         finally:
             streak.cancel()
 
-    def _answer_lone_calls(self, call: Call) -> tuple[Turn | Done | None, list[Call]] | None:
+    def _answer_lone_calls(
+        self, call: Call
+    ) -> Generator[None, None, tuple[Turn | Done | None, list[Call]] | None]:
         while not self._is_over and self._scheduler.run_here(call):
             self._answer([call])
-            message = self._execution.poll(_THREAD_PATIENCE_SECONDS, len(_active) == 1)
+            yield
+            message = self._execution.poll(_THREAD_PATIENCE_SECONDS)
             if not isinstance(message, Turn):
                 return message, []
             calls = self._admit(message)

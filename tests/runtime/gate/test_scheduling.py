@@ -3,6 +3,7 @@ import contextvars
 import functools
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from pydantic import BaseModel
@@ -146,3 +147,25 @@ def test_hooks_see_and_can_stop_or_change_calls():
     with ptc.Sandbox(tools=[Guard]) as box:
         assert box.run("await tools.echo('a')").value == "A"
         assert "not that" in box.run("await tools.echo('no')").error.message
+
+
+def test_a_rapid_tool_that_hangs_holds_up_no_other_sandbox():
+    released, started = threading.Event(), threading.Barrier(4)
+
+    def step(n: int, hang: bool) -> int:
+        if n == 0:
+            started.wait(30)
+        if hang and n == 500:
+            released.wait(60)
+        return n
+
+    def count(hang):
+        with ptc.Sandbox(tools=[step]) as box:
+            return box.run(f"sum([await tools.step(n, {hang}) for n in range(3000)])").value
+
+    with ThreadPoolExecutor(4) as pool:
+        hung = pool.submit(count, True)
+        assert list(pool.map(count, [False] * 3, timeout=50)) == [sum(range(3000))] * 3
+        assert not hung.done()
+        released.set()
+        assert hung.result() == sum(range(3000))
