@@ -1,6 +1,5 @@
 """What a new session's first request would hold, worked out without a model or a session."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from ptc_runtime.agent.loop import AgentLoop
@@ -10,15 +9,12 @@ from ptc_runtime.models.scripted import ScriptedModel
 from ptc_runtime.models.wire import encode
 from ptc_runtime.runtime import Runtime
 from ptc_runtime.settings import Settings
-from ptc_runtime.toolset import Supplied
 
 
-async def first_request(
-    settings: Settings, workspace: str, task: str, tools: Iterable[Supplied] = ()
-) -> dict[str, Any]:
+async def first_request(settings: Settings, workspace: str, task: str) -> dict[str, Any]:
     """`parts` describes `messages` and `tools`, which are exactly what would be sent."""
     model = ScriptedModel([""])
-    runtime = Runtime(settings, Workspace(workspace), [*context_plugins(settings), *tools], model=model)
+    runtime = Runtime(settings, Workspace(workspace), context_plugins(settings), model=model)
     try:
         await runtime.open()
         loop = AgentLoop(runtime)

@@ -3,12 +3,11 @@
 import contextlib
 import hashlib
 import os
-import tempfile
-from pathlib import Path
 from typing import Generic, TypeVar
 
 import msgspec
 
+from ptc_runtime.own_files import write_whole
 from ptc_sandbox.folders import cache_folder
 
 Value = TypeVar("Value")
@@ -34,7 +33,4 @@ class CachedRecord(Generic[Value]):
     def save(self, value: Value) -> None:
         with contextlib.suppress(OSError):
             self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self._path.parent) as scratch:
-                draft = Path(scratch, "draft")
-                draft.write_bytes(msgspec.msgpack.encode(value))
-                draft.replace(self._path)
+            write_whole(self._path, msgspec.msgpack.encode(value))

@@ -74,11 +74,11 @@ def _piped_input(code: str) -> dict[str, bytes]:
 
 
 def read_script(file: str) -> str:
-    import webencodings
+    from ptc_runtime.files.text import decode
 
     try:
         data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
-        return str(webencodings.decode(data, "utf-8", errors="strict")[0])
+        return decode(data, None)
     except OSError as error:
         raise PtcError(f"Can't read the script {file}: {error.strerror}") from None
     except UnicodeDecodeError as error:

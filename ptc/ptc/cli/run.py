@@ -7,6 +7,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from ptc.cli import options
+from ptc_runtime.wording import count_of
 from ptc_sandbox.errors import PtcError
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ def answer(agent: Agent, console: Console, task: str | None, advice: str = "") -
     usage = answered.usage
     counted = "estimated from bytes" if usage.estimated else f"{usage.cached_tokens:,} cached"
     console.line(
-        f"{answered.requests} request{'s' * (answered.requests != 1)}, "
+        f"{count_of(answered.requests, 'request')}, "
         f"{usage.input_tokens:,} tokens in ({counted}), {usage.output_tokens:,} out. "
         f"Session {answered.session_id}"
     )

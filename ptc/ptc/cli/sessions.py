@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ptc.cli.terminal import printable, say
+from ptc_runtime.wording import clipped
 from ptc_sandbox.errors import PtcError
 
 if TYPE_CHECKING:
@@ -136,7 +137,7 @@ def _chosen(args: argparse.Namespace) -> Path:
 
 
 def _row(summary: Summary) -> str:
-    title = summary.title if len(summary.title) <= _TITLE_SHOWN else f"{summary.title[: _TITLE_SHOWN - 1]}…"
+    title = clipped(summary.title, _TITLE_SHOWN)
     kind = "preview" if summary.dry_run else summary.kind
     row = f"{summary.id}  {summary.status:<11}  {kind:<7}  {summary.workspace or '-'}  {title}"
     return printable(row).replace("\n", "\\n")

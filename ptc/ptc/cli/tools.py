@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from ptc.cli import options
 from ptc.cli.terminal import printable, say
+from ptc_runtime.wording import clipped
 from ptc_sandbox.errors import PtcError
 
 if TYPE_CHECKING:
@@ -122,8 +123,7 @@ def _list(args: argparse.Namespace) -> int:
 
 
 def _summary(tool: Tool) -> str:
-    line = tool.description.strip().partition("\n")[0]
-    return line if len(line) <= _SUMMARY_LENGTH else f"{line[: _SUMMARY_LENGTH - 1]}…"
+    return clipped(tool.description.strip().partition("\n")[0], _SUMMARY_LENGTH)
 
 
 def _table(rows: list[tuple[str, str, str, str]]) -> str:

@@ -12,7 +12,7 @@ from ptc_runtime.agent.conversation import Conversation, follow
 from ptc_runtime.errors import PtcError
 from ptc_runtime.models.base import Message, Usage
 from ptc_runtime.models.wire import encode
-from ptc_runtime.sessions.log import Event, read_events
+from ptc_runtime.sessions.log import Event, read_events, reporting_damage
 from ptc_runtime.sessions.store import find_session, list_sessions
 from ptc_runtime.settings import Settings
 
@@ -76,10 +76,8 @@ def session_to_replay(name: str, workspace: str) -> Path:
 
 
 def estimate_native(folder: Path) -> Estimate:
-    try:
+    with reporting_damage(folder, ValueError):
         return _estimate(folder, list(read_events(folder)))
-    except (LookupError, TypeError, AttributeError, ValueError) as error:
-        raise PtcError(f"The log of session {folder.name} is damaged ({error!r})") from None
 
 
 def _estimate(folder: Path, events: list[Event]) -> Estimate:

@@ -1,9 +1,6 @@
 """A comparison's private folder: what was asked, each finished trial, and the report."""
 
-import os
-import time
 from contextlib import closing, suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
@@ -14,14 +11,14 @@ from ptc.compare.plan import Plan, Request, make_plan
 from ptc.compare.report import VERSION, Trial
 from ptc_runtime.errors import PtcError
 from ptc_runtime.files.temp import remove_folder
-from ptc_runtime.undo.pruning import PRUNED
+from ptc_runtime.own_files import make_home_folder
+from ptc_runtime.sessions.store import named_by, new_id
+from ptc_runtime.undo.pruning import PRUNED, has_expired
 from ptc_runtime.undo.storage import RecordFile
-from ptc_sandbox.folders import home_folder
 
 JOURNAL_NAME = "trials.jsonl"
 
 _EARLIER_SCRIPTED_KEPT = 4
-_DAY = 86_400
 
 
 class Header(msgspec.Struct):
@@ -43,12 +40,7 @@ class Comparison:
     def start(cls, plan: Plan) -> Self:
         arms = list(plan.arms.values())
         header = Header(VERSION, plan.fingerprint(), plan.request, not any(arm.model.name for arm in arms))
-        now = datetime.now(UTC)
-        for level in (home_folder(), comparisons_folder()):
-            level.mkdir(mode=0o700, parents=True, exist_ok=True)
-        comparison = cls(
-            comparisons_folder() / f"{now:%Y%m%d-%H%M%S}-{now.microsecond:05x}{os.urandom(1).hex()}"
-        )
+        comparison = cls(make_home_folder(comparisons_folder().name) / new_id())
         comparison._journal.add(msgspec.to_builtins(header))
         prune(arms[0].undo.keep_days)
         return comparison
@@ -57,9 +49,7 @@ class Comparison:
     def find(cls, name: str | None) -> Self:
         """The one with this id, or this start or end of one; with no id, the latest."""
         folders = sorted(path.parent for path in comparisons_folder().glob(f"*/{JOURNAL_NAME}"))
-        found = (
-            [f for f in folders if f.name.startswith(name) or f.name.endswith(name)] if name else folders[-1:]
-        )
+        found = named_by(name, folders) if name else folders[-1:]
         if len(found) != 1:
             problem = f"{len(found)} comparisons match" if found else "There is no comparison"
             raise PtcError(f"{problem}{f' {name!r}' if name else ''} in {comparisons_folder()}")
@@ -111,7 +101,7 @@ def prune(keep_days: float) -> None:
     for journal in sorted(comparisons_folder().glob(f"*/{JOURNAL_NAME}"), reverse=True):
         folder = journal.parent
         with suppress(PtcError, OSError), closing(Comparison(folder)) as comparison:
-            is_old = time.time() - journal.stat().st_mtime > max(1, keep_days) * _DAY
+            is_old = has_expired(journal, keep_days)
             if comparison.load().is_scripted:
                 if (scripted := scripted + 1) > _EARLIER_SCRIPTED_KEPT:
                     remove_folder(folder)

@@ -9,12 +9,12 @@ import msgspec
 from ptc.context_report import first_request
 from ptc.web.display import shown
 from ptc.web.shapes import Context, ContextPart, Skills
-from ptc.web.trace import as_json, reporting_damage
+from ptc.web.trace import as_json
 from ptc_runtime.agent.conversation import Conversation, follow
 from ptc_runtime.errors import PtcError
 from ptc_runtime.files.access import checked_root
 from ptc_runtime.models.base import Message
-from ptc_runtime.sessions.log import read_events
+from ptc_runtime.sessions.log import read_events, reporting_damage
 from ptc_runtime.sessions.store import StoredSession
 from ptc_runtime.settings import Settings
 from ptc_runtime.skills.library import Library, describe

@@ -1,8 +1,6 @@
 """A session's log as the viewer reads it: in pages that only ever add to the pages before."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +8,7 @@ import msgspec
 from typing_extensions import TypedDict
 
 from ptc.web.display import LONGEST_TEXT, arguments, highlighted, literal, shown, spread
-from ptc_runtime.errors import PtcError
-from ptc_runtime.sessions.log import Event, decode, read_lines
+from ptc_runtime.sessions.log import Event, decode, read_lines, reporting_damage
 
 VERSION = 1
 _LABEL = 140
@@ -80,14 +77,6 @@ def as_json(value: Any) -> bytes:
         return msgspec.json.encode(value)
     except UnicodeError:  # a lone surrogate, as in a file name that is not UTF-8
         return json.dumps(msgspec.to_builtins(value)).encode()
-
-
-@contextmanager
-def reporting_damage(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except (LookupError, TypeError, AttributeError) as error:
-        raise PtcError(f"The log of session {folder.name} is damaged ({error!r})") from None
 
 
 def _take(page: Page, event: Event) -> None:

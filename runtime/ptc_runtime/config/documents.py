@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import webencodings
 import yaml
 
 from ptc_runtime.errors import PtcError
+from ptc_runtime.files.text import decode
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 32
@@ -73,16 +73,16 @@ def read_file(path: Path, may_be_pipe: bool) -> bytes:
     return content
 
 
-def decode(content: bytes, source: str) -> str:
+def text_of(content: bytes, source: str) -> str:
     try:
-        return str(webencodings.decode(content, "utf-8", errors="strict")[0])
+        return decode(content, None)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"{source}:{line}: not UTF-8 text; save the file as UTF-8") from None
 
 
 def parse_yaml(content: bytes, source: str) -> Document:
-    text = decode(content, source)
+    text = text_of(content, source)
     try:
         _check_depth(text, source)
         # Editors leave a closing `---`, which YAML reads as one more, empty document.

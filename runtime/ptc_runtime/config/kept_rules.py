@@ -10,6 +10,7 @@ import msgspec
 
 from ptc_runtime.config.documents import ConfigError
 from ptc_runtime.config.sources import Level, Source
+from ptc_runtime.own_files import make_home_folder, write_whole
 from ptc_sandbox.folders import home_folder
 
 VERSION = 1
@@ -61,12 +62,9 @@ class KeptRules:
         return record.rules
 
     def _save(self, rules: dict[str, Rules]) -> None:
-        draft = self._path.with_suffix(f".{os.urandom(4).hex()}")
         with suppress(OSError):  # Where the home can't be written, no agent can start either.
-            for folder in (self._path.parents[1], self._path.parent):
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            draft.write_bytes(msgspec.json.encode(_Record(VERSION, rules)))
-            draft.replace(self._path)
+            make_home_folder("trust")
+            write_whole(self._path, msgspec.json.encode(_Record(VERSION, rules)))
 
 
 def _restrictions(sources: list[Source]) -> Rules:

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ptc_runtime.config.documents import ConfigError, decode, read_file, syntax_hint
+from ptc_runtime.config.documents import ConfigError, read_file, syntax_hint, text_of
 
 # Editors built on VS Code write the second.
 _SECTIONS = ("mcpServers", "servers", "mcp_servers")
@@ -23,7 +23,7 @@ def read_mcp_config(path: str | os.PathLike[str]) -> dict[str, dict[str, Any]]:
             values[name] = value
         return values
 
-    text = decode(read_file(Path(source).expanduser(), may_be_pipe=True), source)
+    text = text_of(read_file(Path(source).expanduser(), may_be_pipe=True), source)
     try:
         document = json.loads(text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:

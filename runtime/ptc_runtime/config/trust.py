@@ -11,6 +11,7 @@ from pathlib import Path
 from ptc_runtime.config.neighbours import with_neighbours
 from ptc_runtime.config.schema import Entry
 from ptc_runtime.config.sources import Level, Places, Source
+from ptc_runtime.own_files import make_home_folder, write_whole
 
 VERSION = 1
 _SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".jar")
@@ -50,10 +51,8 @@ class Trust:
         return path.is_file() and path.read_bytes() != self._record(source)
 
     def grant(self, source: Source) -> None:
-        self._places.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path = self._record_path(source.path)
-        path.parent.mkdir(mode=0o700, exist_ok=True)
-        path.write_bytes(self._record(source))
+        make_home_folder("trust")
+        write_whole(self._record_path(source.path), self._record(source))
 
     def revoke(self, path: Path) -> None:
         self._record_path(path).unlink(missing_ok=True)

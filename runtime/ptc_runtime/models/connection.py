@@ -17,7 +17,7 @@ from ptc_runtime import settings
 from ptc_runtime.models.assembly import Assembly
 from ptc_runtime.models.base import Message, ModelError, OnDelta, Reply
 from ptc_runtime.models.endpoint import Endpoint
-from ptc_runtime.models.failures import PassingFailure, embedded_failure, one_line, refusal, wrong_url
+from ptc_runtime.models.failures import PassingFailure, embedded_failure, quotable, refusal, wrong_url
 
 CONNECT_TIMEOUT = 10.0
 _ABORTED = ("error", "abort", "insufficient_system_resource", "network_error")
@@ -92,7 +92,7 @@ class Connection:
                 raise embedded_failure(self._endpoint, chunk.get("error") or chunk)
             assembly.add_chunk(chunk)
         except (ValueError, TypeError, AttributeError, RecursionError):
-            sample = one_line(
+            sample = quotable(
                 text if isinstance(text, str) else text.decode(errors="replace"), self._endpoint
             )
             raise PassingFailure(
@@ -104,7 +104,7 @@ class Connection:
     def _transport_failure(self, error: Exception) -> PassingFailure:
         url = self._endpoint.shown_url
         cause = (error.__cause__ or error) if isinstance(error, openai.APIConnectionError) else error
-        detail = one_line(str(cause), self._endpoint) or type(cause).__name__
+        detail = quotable(str(cause), self._endpoint) or type(cause).__name__
         if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
             # A server that has never answered is far more often a wrong URL than an outage.
             return PassingFailure(

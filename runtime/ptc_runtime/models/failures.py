@@ -10,6 +10,7 @@ from typing import Any
 
 from ptc_runtime.models.base import ContextOverflow, ModelError
 from ptc_runtime.models.endpoint import Endpoint
+from ptc_runtime.wording import one_line
 
 _OVERFLOW = re.compile(
     r"context.(length|window|size|limit)|maximum context|(prompt|input) is too long|too many (input )?tokens"
@@ -46,20 +47,20 @@ class RoleOrderRefused(ModelError):
     """The model's chat template takes one user message a turn, as Mistral's and Gemma's do."""
 
 
-def one_line(text: str, endpoint: Endpoint) -> str:
+def quotable(text: str, endpoint: Endpoint) -> str:
     """Servers echo keys and send whole HTML pages."""
     if endpoint.key:
         # A local server's stand-in key can be as short as "x", which is part of ordinary words.
         key = re.escape(endpoint.key)
         text = re.sub(key if len(endpoint.key) >= 8 else rf"\b{key}\b", "[key]", text)
-    text = " ".join("".join(c if c.isprintable() else " " for c in text[:2000]).split())
+    text = one_line(text[:2000])
     return text if len(text) <= 300 else f"{text[:300]}…"
 
 
 def refusal(endpoint: Endpoint, status: int, body: Any, headers: Mapping[str, str]) -> ModelError:
     url = endpoint.shown_url
     whole = (body if isinstance(body, str) else json.dumps(body))[:4000]
-    said = f"(HTTP {status}: {one_line(_explanation(body), endpoint) or 'no explanation'})"
+    said = f"(HTTP {status}: {quotable(_explanation(body), endpoint) or 'no explanation'})"
     wait = _requested_wait(headers)
     if status == 401 and not endpoint.key:
         return ModelError(f"{url} needs an API key: set {endpoint.key_variable or 'api_key_env'} {said}")

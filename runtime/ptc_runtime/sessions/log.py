@@ -37,6 +37,16 @@ class DamagedLog(PtcError):
     """A line other than the last is no event."""
 
 
+@contextlib.contextmanager
+def reporting_damage(folder: Path, *also: type[Exception]) -> Iterator[None]:
+    """Around code that takes events apart: a line can be JSON and still lack a field."""
+    faults: tuple[type[Exception], ...] = (LookupError, TypeError, AttributeError, *also)
+    try:
+        yield
+    except faults as error:
+        raise PtcError(f"The log of session {folder.name} is damaged ({error!r})") from None
+
+
 class SessionLog:
     """Holds the session's lock while it is open. `listeners` get each event, on any thread."""
 

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ptc_runtime.errors import PtcError
+from ptc_runtime.own_files import make_home_folder
 from ptc_runtime.sessions.log import LOG_NAME, VERSION, DamagedLog, Event, SessionLog, read_events
 from ptc_runtime.settings import Settings
 from ptc_sandbox.folders import home_folder
@@ -25,14 +26,23 @@ def sessions_folder() -> Path:
     return home_folder() / "sessions"
 
 
+def new_id() -> str:
+    now = datetime.now(UTC)
+    return f"{now:%Y%m%d-%H%M%S}-{now.microsecond:05x}{os.urandom(2).hex()}"
+
+
+def named_by(part: str, folders: Iterable[Path]) -> list[Path]:
+    """An id may be given by its start or its end."""
+    return [folder for folder in folders if folder.name.startswith(part) or folder.name.endswith(part)]
+
+
 def create_session(
     kind: str, settings: Settings, workspace: str | None, folder: Path | None = None, **details: Any
 ) -> SessionLog:
     """`details` go into the header. `folder` is for a log that lies inside another session's."""
-    now = datetime.now(UTC)
-    folder = folder or sessions_folder() / f"{now:%Y%m%d-%H%M%S}-{now.microsecond:05x}{os.urandom(2).hex()}"
-    for level in (home_folder(), sessions_folder(), folder):
-        level.mkdir(mode=0o700, parents=True, exist_ok=True)
+    sessions = make_home_folder("sessions")
+    folder = folder or sessions / new_id()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     log = SessionLog(folder, secrets_of(settings))
     stored = msgspec.to_builtins(settings) | {"mcp_servers": {name: {} for name in settings.mcp_servers}}
     header = {"type": "session", "version": VERSION, "id": log.id, "kind": kind, "workspace": workspace}
@@ -64,7 +74,7 @@ def find_session(session_id: str | None, workspace: str | os.PathLike[str] | Non
         if latest is None:
             raise PtcError(f"There is no session for {os.path.realpath(workspace or '.')}")
         return latest
-    found = [f for f in _folders() if f.name.startswith(session_id) or f.name.endswith(session_id)]
+    found = named_by(session_id, _folders())
     if len(found) != 1:
         problem = f"{len(found)} sessions match" if found else "There is no session"
         raise PtcError(f"{problem} {session_id!r}. See `ptc sessions list`.")

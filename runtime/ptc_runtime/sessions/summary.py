@@ -7,7 +7,7 @@ import msgspec
 
 from ptc_runtime.errors import PtcError
 from ptc_runtime.models.base import Usage
-from ptc_runtime.sessions.log import Event, decode, is_in_use, read_lines
+from ptc_runtime.sessions.log import Event, decode, is_in_use, read_lines, reporting_damage
 
 Status = Literal["running", "interrupted", "done", "failed", "budget"]
 
@@ -57,7 +57,7 @@ def read_summary(folder: Path) -> Summary:
     first = next(lines, None)
     if first is None:
         raise PtcError(f"Session {folder.name} is empty")
-    try:
+    with reporting_damage(folder):
         summary = _from_header(decode(first[1], folder, 0), folder)
         agents: set[int | None] = set()
         asides: set[int | None] = {None}
@@ -67,8 +67,6 @@ def read_summary(folder: Path) -> Summary:
             elif not line.startswith(_SKIPPED):
                 _take(summary, event := decode(line, folder, position))
                 (asides if event.get("purpose") else agents).add(event.get("agent"))
-    except (LookupError, TypeError, AttributeError) as error:
-        raise PtcError(f"The log of session {folder.name} is damaged ({error!r})") from None
     summary.subagents = len(agents - asides)
     return summary
 

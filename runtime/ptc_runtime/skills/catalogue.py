@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ptc_runtime.skills.front_matter import Summary
 from ptc_runtime.skills.roots import Skill
+from ptc_runtime.wording import clipped
 
 _SUMMARY_LENGTHS = (1500, 1000, *range(700, 50, -10), 0)
 _HEADING = "Skills (replacing any earlier list). When one fits the task, load it first with the skill tool.\n"
@@ -52,8 +53,7 @@ def _line(summary: Summary, length: int) -> str:
 
 def shortened(text: str, length: int) -> str:
     """On one line, so that a description can't pass for another entry."""
-    text = " ".join(text.split())
-    return text if len(text) <= length else text[: length - 1] + "…"
+    return clipped(" ".join(text.split()), length)
 
 
 def _footer(omitted: int, searchable: int | None) -> str:

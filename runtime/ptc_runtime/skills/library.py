@@ -133,17 +133,6 @@ class Library:
             self._search.close()
 
 
-def list_skills(
-    workspace: str | os.PathLike[str] | None, settings: Settings
-) -> dict[str, list[dict[str, Any]]]:
-    """`skills` and `diagnostics`, as plain values."""
-    listing = Library(workspace, settings).scan()
-    return {
-        "skills": [describe(skill) for skill in listing.skills],
-        "diagnostics": [diagnostic._asdict() for diagnostic in listing.diagnostics],
-    }
-
-
 def describe(skill: Skill) -> dict[str, Any]:
     summary = skill.summary
     return {

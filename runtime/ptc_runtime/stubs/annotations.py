@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from ptc_runtime.names import python_names
+from ptc_runtime.wording import one_line
 
 TYPING_NAMES = ("Any", "Literal", "NotRequired", "TypedDict")
 
@@ -227,12 +228,6 @@ def note(schema: Any) -> str:
     description = schema.get("description")
     text = description if isinstance(description, str) else ""
     return one_line(f"{text} ({', '.join(rules)})" if rules else text)
-
-
-def one_line(text: str) -> str:
-    if not text.isprintable():
-        text = "".join(c if c.isprintable() else " " for c in text)
-    return " ".join(text.split())
 
 
 def _list(value: Any) -> list[Any]:

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from ptc_runtime.names import python_names
-from ptc_runtime.stubs.annotations import TYPING_NAMES, Annotator, ClassAnnotator, note, one_line
+from ptc_runtime.stubs.annotations import TYPING_NAMES, Annotator, ClassAnnotator, note
+from ptc_runtime.wording import one_line
 
 if TYPE_CHECKING:
     from ptc_runtime.tool import JsonSchema, Tool

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from ptc_runtime.errors import ToolError
 from ptc_runtime.names import python_names
 from ptc_runtime.stubs import stubs
-from ptc_runtime.stubs.annotations import one_line
 from ptc_runtime.stubs.prompt import DISCOVERY_TOOLS
 from ptc_runtime.tool import Context, Tool, tool
+from ptc_runtime.wording import one_line
 
 if TYPE_CHECKING:
     from ptc_runtime.runtime import Runtime

@@ -14,6 +14,7 @@ from ptc_runtime.files import text as texts
 from ptc_runtime.files.disk import child_of, os_error
 from ptc_runtime.files.globbing import GIT_DATA, Deadline, Globber, expand_braces
 from ptc_runtime.tool import Context, tool
+from ptc_runtime.wording import first_few
 
 if TYPE_CHECKING:
     from ptc_runtime.runtime import Runtime
@@ -22,7 +23,6 @@ MAX_FILE_BYTES = 256 << 20
 MAX_MATCHES = 1_000_000
 
 _UNDECODED = "the rest was searched; pass the right `encoding`"
-_PATHS_NAMED = 5
 _CHARACTERS_SHOWN = 500
 
 
@@ -56,8 +56,7 @@ class _Search:
                 if name == "glob" or (told := self.runtime.state(_Told)).of_git:
                     continue
                 told.of_git = True
-            more = f" and {len(paths) - _PATHS_NAMED} more" if len(paths) > _PATHS_NAMED else ""
-            named = ", ".join(sorted(paths)[:_PATHS_NAMED]) + more
+            named = first_few(sorted(paths))
             if reason == _UNDECODED:
                 self.runtime.notify(f"{name} could not decode all of {named} ({reason})")
             else:

@@ -27,13 +27,13 @@ from ptc_runtime.undo.states import (
     state_of,
 )
 from ptc_runtime.undo.storage import AppendFile, RecordFile
+from ptc_runtime.wording import first_few
 
 FOLDER = "baseline"
 
 # A pause between programs is worth a look once it is this long, and ten times what a look costs.
 _SHORTEST_PAUSE_NS = 100_000_000
 _RECOPIED_BYTES = 64 << 10
-_PATHS_NAMED = 5
 _REPLACED_MEANWHILE = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ELOOP, errno.EINVAL)
 
 
@@ -266,9 +266,8 @@ def _settled_signature(info: os.stat_result) -> Signature | None:
 
 
 def _left_out_notice(paths: list[str], max_bytes: int) -> str:
-    more = f" and {len(paths) - _PATHS_NAMED} more" if len(paths) > _PATHS_NAMED else ""
     return (
-        f"Undo can't restore what a program does to {', '.join(paths[::-1][:_PATHS_NAMED])}{more}: "
+        f"Undo can't restore what a program does to {first_few(paths[::-1])}: "
         f"unreadable, or past the {max_bytes / 1e6:,.0f} MB that are copied (the setting undo.max_mb, "
         "and at most half of the free disk)."
     )

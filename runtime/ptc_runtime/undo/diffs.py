@@ -7,6 +7,7 @@ from typing import Literal, TypedDict
 
 from ptc_runtime.files.text import decode, lines_of
 from ptc_runtime.undo.states import Change, State, same, same_content
+from ptc_runtime.wording import count_of
 
 MAX_DIFF_BYTES = 1_000_000
 MAX_DIFF_LINES = 20_000
@@ -39,7 +40,7 @@ def status_of(change: Change) -> Status:
 def summarise(changes: Iterable[Change]) -> str:
     """Such as "2 files modified, 1 folder added"."""
     counts = Counter(("folder" if _kind(c) == "dir" else "file", status_of(c)) for c in visible(changes))
-    parts = [f"{n:,} {noun}{'s' * (n != 1)} {status}" for (noun, status), n in sorted(counts.items())]
+    parts = [f"{count_of(n, noun)} {status}" for (noun, status), n in sorted(counts.items())]
     return ", ".join(parts) or "no changes"
 
 

@@ -19,10 +19,15 @@ PRUNED = "pruned"
 _DAY = 86_400
 
 
+def has_expired(path: Path, keep_days: float) -> bool:
+    """Nothing expires on its first day."""
+    return time.time() - path.stat().st_mtime > max(1, keep_days) * _DAY
+
+
 def prune_daily(settings: Undo) -> None:
     stamp = home_folder() / PRUNED
     with suppress(OSError):
-        if not stamp.exists() or time.time() - stamp.stat().st_mtime > _DAY:
+        if not stamp.exists() or has_expired(stamp, 1):
             stamp.touch()
             prune(sessions_folder(), settings)
 
@@ -38,7 +43,7 @@ def prune(sessions: Path, settings: Undo) -> None:
             _remove_unless_in_use(journal)
     for reads in sessions.glob(f"*/{KEPT_READS}"):
         was_pruned = (reads.parent / PRUNED).exists()
-        if was_pruned or time.time() - reads.stat().st_mtime > max(1, settings.keep_days) * _DAY:
+        if was_pruned or has_expired(reads, settings.keep_days):
             with suppress(PtcError), closing(AppendFile(reads)) as lock:
                 lock.open()
                 reads.unlink()

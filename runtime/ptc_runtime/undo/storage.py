@@ -11,9 +11,7 @@ from typing import Any
 
 from ptc_runtime.errors import PtcError
 from ptc_runtime.files.disk import blocks_of, write_all
-from ptc_runtime.sessions.log import cut_torn_line, is_torn
-
-SYNC_SECONDS = 1.0
+from ptc_runtime.sessions.log import SYNC_SECONDS, cut_torn_line, is_torn
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 

@@ -1,4 +1,5 @@
 import asyncio
+import socket
 import sys
 import threading
 
@@ -53,5 +54,6 @@ def test_stopping_cancels_what_is_running_and_lets_it_clean_up():
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-    with pytest.raises(PtcError, match=r"install.*\[ray\]"):
-        list(execute(invert, [1], ray_address="127.0.0.1:1"))
+    with socket.socket() as unused, pytest.raises(PtcError, match=r"install.*\[ray\]"):
+        unused.bind(("127.0.0.1", 0))
+        list(execute(invert, [1], ray_address=f"127.0.0.1:{unused.getsockname()[1]}"))

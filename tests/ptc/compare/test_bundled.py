@@ -6,6 +6,7 @@ from ptc.cli import main
 from ptc.compare.bundled.suite import TASKS
 from ptc.compare.scripted import run_code
 from ptc.compare.trial import Job, run_trial
+from ptc.testing import ScriptedModel, ScriptedServer
 from ptc_runtime.background import wait_for
 from ptc_runtime.config import load_settings
 
@@ -128,11 +129,13 @@ def test_an_arm_without_the_solutions_tools_is_unable(compare, tmp_path):
 
 
 def test_the_demo_is_checked_and_labelled_and_leaves_nothing(capfd, workspace, ptc_home, monkeypatch):
-    (ptc_home / "settings.yml").write_text("model: {name: never-asked, base_url: 'http://127.0.0.1:9'}\n")
     monkeypatch.chdir(workspace)
 
-    assert main(["demo"]) == 0
+    with ScriptedServer(ScriptedModel([])) as server:
+        (ptc_home / "settings.yml").write_text(f"model: {{name: never-asked, base_url: '{server.base_url}'}}")
+        assert main(["demo"]) == 0
 
+    assert not server.requests
     out = capfd.readouterr().out
     assert " \n" not in out and max(map(len, out.splitlines())) <= 80
     lines = [" ".join(line.split()) for line in out.splitlines()]

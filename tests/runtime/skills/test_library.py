@@ -10,7 +10,7 @@ from ptc_runtime.settings import Settings, Skills
 from ptc_runtime.skills import roots
 from ptc_runtime.skills.catalogue import build_catalogue
 from ptc_runtime.skills.front_matter import Summary
-from ptc_runtime.skills.library import Library, list_skills
+from ptc_runtime.skills.library import Library, describe
 
 
 @pytest.fixture(autouse=True)
@@ -24,6 +24,14 @@ def write(path, description="d", encoding="utf-8", newline="\n"):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(f"---\ndescription: {description}\n---\nBody\n", encoding=encoding, newline=newline)
     return path
+
+
+def list_skills(workspace, settings):
+    listing = Library(workspace, settings).scan()
+    return {
+        "skills": [describe(skill) for skill in listing.skills],
+        "diagnostics": [diagnostic._asdict() for diagnostic in listing.diagnostics],
+    }
 
 
 def scan(workspace, *folders):
