@@ -86,8 +86,7 @@ class SessionLog:
         with self._lock:
             self._buffer += line + b"\n"
             if self._timer is None and self._descriptor >= 0:
-                self._timer = threading.Timer(SYNC_SECONDS, self._sync)
-                self._timer.daemon = True
+                self._timer = sync_timer(self._sync)
                 self._timer.start()
             if now or len(self._buffer) > _BUFFER_BYTES:
                 self._drain()
@@ -138,8 +137,20 @@ class SessionLog:
             with self._lock:
                 self._timer = None
                 self._drain()
-            with open(self.folder / LOG_NAME, "rb", buffering=0) as file:
-                os.fsync(file.fileno())
+            sync_file(self.folder / LOG_NAME)
+
+
+def sync_timer(sync: Callable[[], None]) -> threading.Timer:
+    """Not started, so that its owner can note it before it fires."""
+    timer = threading.Timer(SYNC_SECONDS, sync)
+    timer.daemon = True
+    return timer
+
+
+def sync_file(path: Path) -> None:
+    """Through a descriptor of its own, since the writer may close theirs meanwhile."""
+    with open(path, "rb", buffering=0) as file:
+        os.fsync(file.fileno())
 
 
 def cut_torn_line(descriptor: int) -> int:

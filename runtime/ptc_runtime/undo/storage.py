@@ -11,7 +11,7 @@ from typing import Any
 
 from ptc_runtime.errors import PtcError
 from ptc_runtime.files.disk import blocks_of, write_all
-from ptc_runtime.sessions.log import SYNC_SECONDS, cut_torn_line, is_torn
+from ptc_runtime.sessions.log import cut_torn_line, is_torn, sync_file, sync_timer
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -49,8 +49,7 @@ class AppendFile:
             self.cut(start)
             raise
         if self._timer is None:
-            timer = self._timer = threading.Timer(SYNC_SECONDS, self._sync)
-            timer.daemon = True
+            timer = self._timer = sync_timer(self._sync)
             timer.start()
         return start
 
@@ -78,8 +77,8 @@ class AppendFile:
 
     def _sync(self) -> None:
         self._timer = None
-        with suppress(OSError), open(self.path, "rb", buffering=0) as file:
-            os.fsync(file.fileno())
+        with suppress(OSError):
+            sync_file(self.path)
 
 
 class RecordFile(AppendFile):
