@@ -14,14 +14,26 @@ _NAME = "sandbox"
 _CPUS = 4  # what pools are sized by, so enough for their jobs to overlap
 _ID = 1000
 _LOCALES = ("", "C", "POSIX", "C.UTF-8", "C.UTF8")
-_expanduser = posixpath.expanduser
+_uname = os.uname
 
 
 def expanduser(path: Any) -> Any:
-    expanded = _expanduser(path)
-    if isinstance(expanded, str) and expanded.partition("/")[0] == "~":
-        return f"/home/{_NAME}{expanded[1:]}"
-    return expanded
+    """The usual one would look in the host's table of users."""
+    path = os.fspath(path)
+    if isinstance(path, bytes):
+        return os.fsencode(expanduser(os.fsdecode(path)))
+    user, slash, rest = path.partition("/")
+    if user not in ("~", f"~{_NAME}"):
+        return path
+    home = f"/home/{_NAME}"
+    if user == "~":
+        home = os.environ.get("HOME", home)
+    return home.rstrip("/") + slash + rest or "/"
+
+
+def uname() -> os.uname_result:
+    system, _, *rest = _uname()
+    return os.uname_result((system, _NAME, *rest))
 
 
 def _no_terminal(fd: int = 1, /) -> NoReturn:
@@ -45,6 +57,7 @@ def _constant(value: object) -> Any:
 
 def install() -> None:
     posixpath.expanduser = expanduser
+    os.uname = uname
     vars(os).setdefault("get_terminal_size", _no_terminal)
     on_import("locale", _adjust_locale)
     for name in ("getuid", "geteuid", "getgid", "getegid"):
@@ -75,6 +88,7 @@ def _adjust_locale(locale: Any) -> None:
 
 
 def _adjust_platform(platform: Any) -> None:
+    platform._uname_cache = None
     platform._Processor.get = classmethod(lambda cls: "")
     platform.libc_ver = lambda *args, **kwargs: ("", "")
     platform._syscmd_file = lambda target, default="": default
