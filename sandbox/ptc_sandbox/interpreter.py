@@ -31,6 +31,7 @@ class Interpreter:
         kept = not self._disown()
         if self._worker and self._worker.channel.hung_up():
             kept = await self.roll_back()
+            await asyncio.sleep(0)  # A cancel that was put off must come before the script starts.
         if self._worker is None:
             try:
                 await self._start()
@@ -57,7 +58,23 @@ class Interpreter:
             )
 
     async def roll_back(self) -> bool:
-        """Go back to the state after the last committed run. False means that it was lost."""
+        """Go back to the state after the last committed run. False means that it was lost.
+
+        Stopping halfway would lose it, so a cancel is put off until the caller's next wait.
+        """
+        rollback = asyncio.create_task(self._roll_back())
+        cancel = None
+        while not rollback.done():
+            try:
+                await asyncio.wait([rollback])
+            except asyncio.CancelledError as error:
+                cancel = error
+        if cancel and (task := asyncio.current_task()):
+            task.uncancel()
+            task.cancel(*cancel.args)
+        return rollback.result()
+
+    async def _roll_back(self) -> bool:
         worker, self._worker = self._worker, None
         expected, self._runs = self._runs, 0
         self.is_new_process = True
