@@ -150,3 +150,44 @@ def test_a_damaged_image_is_built_again(builds, damage):
     os.utime(path)
     image.ensure_image()
     assert len(builds) == 2
+
+
+def test_another_kind_of_processor_gets_its_own_image(builds, tmp_path, monkeypatch):
+    monkeypatch.setattr(image, "_CPU_INFO", tmp_path / "cpuinfo")
+    for speed, flags in ((900, "sse2 avx512f"), (900, "sse2"), (3000, "sse2")):
+        (tmp_path / "cpuinfo").write_text(f"cpu MHz\t: {speed}\nflags\t: {flags}\n")
+        image.ensure_image()
+    assert len(builds) == 2
+
+
+def test_a_build_removes_what_has_gone_unused_for_a_month(builds):
+    folder = image.image_path().parent
+    (folder / "old.build").mkdir(parents=True)
+    for name in ("old.json", "old.cwasm", "old.lock", "older.json", "older.cwasm"):
+        (folder / name).touch()
+        if name != "older.json":
+            os.utime(folder / name, (0, 0))
+    path, _ = image.ensure_image()
+    assert {entry.name for entry in folder.iterdir() if entry.stem != path.stem} == {
+        "older.json",
+        "older.cwasm",
+    }
+
+
+@pytest.mark.parametrize("backend", ["wasm", "restricted"])
+def test_variables_outlast_a_cancel_that_is_repeated(backend):
+    async def cancel_again_and_again():
+        async with ptc.Sandbox(backend=backend) as box:
+            await box.arun("x = 1")
+            started = asyncio.Event()
+            run = asyncio.create_task(
+                box.arun("x = 2; print()\nwhile True: pass", on_output=lambda *_: started.set())
+            )
+            await started.wait()
+            while run.cancel():
+                await asyncio.sleep(0)
+            assert run.cancelled()
+            return await box.arun("x")
+
+    result = asyncio.run(cancel_again_and_again())
+    assert (result.value, result.error) == (1, None)

@@ -1,10 +1,13 @@
-"""Folders in the cache that are made once."""
+"""Folders in the cache that are made once, and the removal of what is no longer used."""
 
+import contextlib
 import shutil
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 Show = Callable[[str], None]
+_KEEP_UNUSED_SECONDS = 30 * 86_400
 
 
 def kept(folder: Path, title: str, fill: Callable[[Path, Show], None]) -> Path:
@@ -26,3 +29,15 @@ def kept(folder: Path, title: str, fill: Callable[[Path, Show], None]) -> Path:
                 finally:
                     shutil.rmtree(scratch, ignore_errors=True)
     return folder
+
+
+def remove_unused(markers: Iterable[Path]) -> None:
+    """A marker is touched at each use. An old one goes, with all beside it that has the same stem."""
+    for marker in list(markers):
+        with contextlib.suppress(OSError):  # Another process may be at it too.
+            if marker.stat().st_mtime < time.time() - _KEEP_UNUSED_SECONDS:
+                for path in [path for path in marker.parent.iterdir() if path.stem == marker.stem]:
+                    if path.is_dir():
+                        shutil.rmtree(path)
+                    else:
+                        path.unlink()

@@ -5,14 +5,13 @@ import hashlib
 import json
 import os
 import shutil
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 from ptc_sandbox.backends.wasm.image import image_path, package_folder
 from ptc_sandbox.errors import PtcError
 from ptc_sandbox.folders import cache_folder
-from ptc_sandbox.packages.kept import kept
+from ptc_sandbox.packages.kept import kept, remove_unused
 from ptc_sandbox.packages.programs import run_step
 
 # Exact: snapshots are a private feature, and compiled wheels are tied to its platform.
@@ -24,7 +23,6 @@ STACK_MB = 64  # Running out of it is a crash, so Python's own check on recursio
 HERE = Path(__file__).parent
 _OLDEST_NODE = 20
 _IN_UTC = {"TZ": "UTC"}
-_KEEP_UNUSED_SECONDS = 30 * 86_400
 
 
 def find_node() -> str:
@@ -58,7 +56,7 @@ def ensure_snapshot(node: str, runtime: Path) -> Path:
         mounts = {"/ptc/tzdata": str(package_folder("tzdata"))}
         plan: dict[str, object] = {"save": str(scratch / "memory"), "boot": str(HERE / "inside.py")}
         run_step(node_command(node, runtime, mounts, plan), "Pyodide could not load ptc's kernel", _IN_UTC)
-        _prune(scratch.parent)
+        remove_unused(memory.parent for memory in scratch.parent.glob("*/memory"))
 
     # The wasm image's name is a hash of the same guest code.
     key = hashlib.sha256(f"{VERSION} {image_path().stem}".encode())
@@ -74,10 +72,3 @@ def node_command(node: str, runtime: Path, mounts: dict[str, str], plan: dict[st
     mounts = {"/ptc/ptc_guest": str(package_folder("ptc_guest")), **mounts}
     plan = {"pyodide": str(runtime / "node_modules" / "pyodide"), "mounts": mounts, **plan}
     return [node, f"--stack-size={STACK_MB * 900}", str(HERE / "worker.mjs"), json.dumps(plan)]
-
-
-def _prune(snapshots: Path) -> None:
-    for memory in snapshots.glob("*/memory"):
-        with contextlib.suppress(OSError):
-            if memory.parent.stat().st_mtime < time.time() - _KEEP_UNUSED_SECONDS:
-                shutil.rmtree(memory.parent)

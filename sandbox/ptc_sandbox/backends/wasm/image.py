@@ -1,17 +1,18 @@
 """Keeps the compiled image in the cache, under a key of all that goes into it."""
 
+import contextlib
 import hashlib
 import json
 import os
-import time
 import zlib
 from importlib.util import find_spec
 from pathlib import Path
 
 import ptc_guest
 from ptc_sandbox.folders import cache_folder
+from ptc_sandbox.packages.kept import remove_unused
 
-_KEEP_UNUSED_SECONDS = 30 * 86_400
+_CPU_INFO = "/proc/cpuinfo"
 _TOOLCHAIN = ("componentize_py", "wasmtime", "tzdata")
 
 
@@ -23,7 +24,7 @@ def package_folder(name: str) -> Path:
 
 def image_path() -> Path:
     here, guest = Path(__file__).parent, Path(ptc_guest.__file__).parent
-    key = hashlib.sha256(os.uname().machine.encode())
+    key = hashlib.sha256(os.uname().machine.encode() + _processor_features())
     for source in sorted([*guest.rglob("*.py"), *guest.rglob("*.wit")]):
         key.update(f"{source.relative_to(guest)}\0".encode() + source.read_bytes())
     key.update((here / "build.py").read_bytes() + (here / "engine.py").read_bytes())
@@ -33,6 +34,13 @@ def image_path() -> Path:
             str(sorted(p.name for p in package_folder(name).parent.glob(f"{name}-*.dist-info"))).encode()
         )
     return cache_folder() / "images" / f"{key.hexdigest()[:24]}.cwasm"
+
+
+def _processor_features() -> bytes:
+    """Wasmtime compiles for them and refuses the image where one is missing, as with a shared home folder."""
+    with contextlib.suppress(OSError), open(_CPU_INFO, "rb") as lines:
+        return next((line for line in lines if line.startswith((b"flags", b"Features"))), b"")
+    return b""
 
 
 def ensure_image() -> tuple[Path, str]:
@@ -53,7 +61,7 @@ def ensure_image() -> tuple[Path, str]:
                     build_image(path, show)
                     checksum = zlib.crc32(path.read_bytes())
                     _stamp(path, checksum)
-            _prune(path.parent)
+            remove_unused(path.parent.glob("*.json"))
     # Each build has its own hash seed, so the key alone doesn't fix the order of a set.
     return path, f"wasm-{path.stem}-{checksum:08x}"
 
@@ -81,10 +89,3 @@ def _fingerprint(path: Path) -> list[int]:
 def _stamp(path: Path, checksum: int) -> None:
     if os.access(path.parent, os.W_OK):
         path.with_suffix(".json").write_text(json.dumps({"checksum": checksum, "file": _fingerprint(path)}))
-
-
-def _prune(folder: Path) -> None:
-    for stamp in folder.glob("*.json"):
-        if stamp.stat().st_mtime < time.time() - _KEEP_UNUSED_SECONDS:
-            for suffix in (".cwasm", ".lock", ".json"):
-                stamp.with_suffix(suffix).unlink(missing_ok=True)
