@@ -57,6 +57,18 @@ def test_the_last_of_many_commits_outlasts_a_killed_run(host, workspace, padding
     assert stored(workspace / "data.db") == list(range(1, 400))
 
 
+def test_a_run_killed_among_grouped_commits_says_so_and_leaves_whole_transactions(host, workspace):
+    host.execute("CREATE TABLE padding AS SELECT zeroblob(2000000)")
+    commits = (
+        "for x in range(2, 200, 2):\n with db: db.execute('INSERT INTO t VALUES (?), (?)', (x, x + 1))\n"
+    )
+    with ptc.Sandbox(workspace=workspace) as box:
+        result = box.run(f"{CONNECT}{commits}print()\nwhile True: pass", on_output=lambda *_: box.cancel())
+    assert result.error.kind == "cancelled" and "saved in groups" in result.notices[0]
+    rows = stored(workspace / "data.db")
+    assert rows == list(range(1, len(rows) + 1)) and len(rows) % 2 and len(rows) >= 199 - 2 * 8
+
+
 def test_many_commits_to_a_large_database_are_saved_together(host, run, workspace):
     host.execute("CREATE TABLE padding AS SELECT zeroblob(20000000)")
     result = run(
