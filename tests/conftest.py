@@ -50,3 +50,9 @@ def workspace(tmp_path):
     folder = tmp_path / "workspace"
     folder.mkdir()
     return folder
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("slow"):
+            item.add_marker(pytest.mark.timeout(1200))
