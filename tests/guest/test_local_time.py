@@ -18,6 +18,15 @@ for t in (1700000000.5, 1720000000, 1729990800, 1729987200, 1711846800):
     print(naive.astimezone(dt.UTC), dt.datetime.fromtimestamp(t, dt.UTC).astimezone())
     print(email.utils.formatdate(t, localtime=True))
 print(time.mktime((2024, 14, 35, 25, 0, 0, 0, 0, -1)))
+import sqlite3
+db = sqlite3.connect(":memory:")
+times = "VALUES ('2024-01-15 12:00:00.25'), ('2024-07-01 23:30'), ('2024-03-31 00:30'), ('no'), (NULL)"
+for row in db.execute(times):
+    print(*db.execute("SELECT datetime(?1, 'localtime'), strftime('%H:%M:%f', ?1, 'UTC', '+1 hour')", row))
+for query in ("datetime(1720000000, 'unixepoch', ?)", "date('2024-01-31 23:00', ?, 'start of month')"):
+    print(sqlite3.connect(":memory:").execute(f"SELECT {query}", ("localtime",)).fetchall())
+print(db.execute("SELECT datetime('2024-01-15 12:00+02:00', 'utc')").fetchall())
+print(db.execute("SELECT round((julianday('now', 'localtime') - julianday('now')) * 1440)").fetchall())
 print(time.timezone, time.altzone, time.daylight, time.tzname)
 print(round((dt.datetime.now() - dt.datetime.now(dt.UTC).replace(tzinfo=None)).total_seconds() / 60))
 print(round((dt.datetime.today() - dt.datetime.now()).total_seconds() / 60), time.strftime("%z"))

@@ -79,6 +79,13 @@ def test_many_commits_to_a_large_database_are_saved_together(host, run, workspac
     assert [path.name for path in workspace.iterdir()] == ["data.db"]
 
 
+def test_a_stored_default_uses_the_hosts_time_zone(host, run, monkeypatch):
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    host.execute("CREATE TABLE log (at DEFAULT (datetime('2020-01-01', 'localtime')))")
+    code = "db.execute('INSERT INTO log DEFAULT VALUES RETURNING at').fetchall()"
+    assert run(CONNECT + code).value == [("2020-01-01 09:00:00",)]
+
+
 def test_reading_leaves_the_file_alone_and_sees_changes_from_outside(host, run, workspace):
     before = (workspace / "data.db").stat()
     assert run(CONNECT + SELECT).value == [1]

@@ -91,8 +91,7 @@ class Cursor(_sqlite3.Cursor):
 
     def _mirrored(self, kind: str, method: Any, *arguments: Any) -> Any:
         connection = self.connection
-        if kind != "read":
-            dates.before_writing(connection, arguments[0])
+        dates.before_statement(connection, arguments[0], kind != "read")
         if not connection._mirrors:
             return method(self, *arguments)
         if self.description is not None:

@@ -13,7 +13,7 @@ from typing import Any
 
 from ptc_guest import link
 from ptc_guest.stdlib.files import gate
-from ptc_guest.stdlib.sqlite import journals
+from ptc_guest.stdlib.sqlite import dates, journals
 
 EMPTY = "file:mirror?vfs=memdb"
 # A save writes the whole file. Once a run has spent this on them, commits have to earn the next one,
@@ -209,6 +209,8 @@ class Mirror:
             _Base.deserialize(connection, image, name=self.schema)
         elif not first:
             self._reload(connection, image)
+        if image:
+            dates.after_loading(connection, self.schema)
         self._seen = gate.changes
 
     def _reload(self, connection: Any, image: bytearray) -> None:
