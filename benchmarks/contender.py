@@ -114,7 +114,10 @@ def measure(contender, name):
     if not code:
         return None
     if name in ("fresh", "sustained"):
-        return statistics.median(fresh(contender, work, code, name == "fresh") for _ in range(15))
+        times = []
+        while len(times) < 15 and sum(times) < 1:
+            times.append(fresh(contender, work, code, name == "fresh"))
+        return statistics.median(times)
     run, close = contender.open(work)
     try:
         run("result = 0")

@@ -149,14 +149,16 @@ class ScriptRunner:
                 self._has_variables &= state is _KEPT
                 assert result.error
                 result.error = result.error._replace(message=f"{result.error.message} {state}")
-            await exchange.close()
-            result.stdout = execution.stdout.decode("utf-8", "surrogateescape")
-            result.stderr = execution.stderr.decode("utf-8", "surrogateescape")
-            result.calls, result.call_count = exchange.trace.calls(), exchange.trace.count
-            result.effects = exchange.trace.effects() if result.error else ""
-            if recorder:
-                recorder.run_finished(run_id, runtime, result, is_kept)
-            await runtime.after_run()
+            try:
+                await exchange.close()
+            finally:  # A second cancel must not leave the run open in the log.
+                result.stdout = execution.stdout.decode("utf-8", "surrogateescape")
+                result.stderr = execution.stderr.decode("utf-8", "surrogateescape")
+                result.calls, result.call_count = exchange.trace.calls(), exchange.trace.count
+                result.effects = exchange.trace.effects() if result.error else ""
+                if recorder:
+                    recorder.run_finished(run_id, runtime, result, is_kept)
+                await runtime.after_run()
         return result
 
     async def _serve(
