@@ -1,7 +1,5 @@
 """`ptc.Agent`: a model, a preset and a workspace."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """Serves a runtime's tools over MCP: `run_code`, or each tool natively, as the preset says."""
 
-from __future__ import annotations
-
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 

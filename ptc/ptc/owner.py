@@ -1,7 +1,5 @@
 """What `Sandbox` and `Agent` share: each owns a runtime, and closes it, sync or async."""
 
-from __future__ import annotations
-
 import atexit
 import contextlib
 import os

@@ -1,7 +1,5 @@
 """`ptc.Sandbox`: runs scripts that call tools, with or without a model."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -8,17 +8,16 @@ import queue
 import sys
 import threading
 from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from ptc_runtime.errors import PtcError
 
-T = TypeVar("T")
 _IDLE_SECONDS = 20
 _CANCEL_GRACE_SECONDS = 10
 
 _loop: asyncio.AbstractEventLoop | None = None
 _lock = threading.RLock()
-_idle: list["queue.SimpleQueue[Callable[[], object]]"] = []
+_idle: list[queue.SimpleQueue[Callable[[], object]]] = []
 
 
 def spawn(job: Callable[[], object]) -> None:
@@ -31,7 +30,7 @@ def spawn(job: Callable[[], object]) -> None:
         threading.Thread(target=_serve, args=(inbox,), name="ptc-tool", daemon=True).start()
 
 
-def _serve(inbox: "queue.SimpleQueue[Callable[[], object]]") -> None:
+def _serve(inbox: queue.SimpleQueue[Callable[[], object]]) -> None:
     while True:
         try:
             inbox.get(timeout=_IDLE_SECONDS)()
@@ -47,7 +46,7 @@ def call_on(loop: asyncio.AbstractEventLoop, callback: Callable[..., object], *a
         loop.call_soon_threadsafe(callback, *args)
 
 
-def on_thread(function: Callable[..., T], *args: Any) -> "asyncio.Future[T]":
+def on_thread[T](function: Callable[..., T], *args: Any) -> asyncio.Future[T]:
     """As `asyncio.to_thread`, with no bound on the threads and no wait for them at exit."""
     loop = asyncio.get_running_loop()
     future: asyncio.Future[T] = loop.create_future()
@@ -67,7 +66,7 @@ def on_thread(function: Callable[..., T], *args: Any) -> "asyncio.Future[T]":
     return future
 
 
-def wait_for(work: Coroutine[Any, Any, T]) -> T:
+def wait_for[T](work: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine on ptc's own event loop. Ctrl-C cancels it, and is raised once it has cleaned up."""
     if sys.is_finalizing():  # A `__del__` is closing something, and the loop's thread will never run again.
         work.close()

@@ -3,21 +3,18 @@
 import contextlib
 import hashlib
 import os
-from typing import Generic, TypeVar
 
 import msgspec
 
 from ptc_runtime.own_files import write_whole
 from ptc_sandbox.folders import cache_folder
 
-Value = TypeVar("Value")
-
 
 def digest(value: object) -> str:
     return hashlib.sha256(msgspec.msgpack.encode(value)).hexdigest()[:32]
 
 
-class CachedRecord(Generic[Value]):
+class CachedRecord[Value]:
     """`kind` names a folder, and ends in the version of what is stored there."""
 
     def __init__(self, kind: str, key: str, shape: type[Value]) -> None:
@@ -27,7 +24,7 @@ class CachedRecord(Generic[Value]):
     def load(self) -> Value | None:
         try:
             return msgspec.msgpack.decode(self._path.read_bytes(), type=self._shape)
-        except (OSError, ValueError, msgspec.DecodeError):
+        except OSError, ValueError, msgspec.DecodeError:
             return None
 
     def save(self, value: Value) -> None:

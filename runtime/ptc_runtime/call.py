@@ -1,7 +1,5 @@
 """One call of a tool, from its request to its outcome."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:

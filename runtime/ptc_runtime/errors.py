@@ -32,7 +32,7 @@ class ToolError(Exception):
         self.errno = errno
 
     @classmethod
-    def wrapping(cls, error: BaseException, tool: str) -> "ToolError":
+    def wrapping(cls, error: BaseException, tool: str) -> ToolError:
         """Turn whatever a tool raised into a ToolError."""
         if isinstance(error, ToolError):
             wrapped = cls(error.message, error.kind, tool, error.errno)

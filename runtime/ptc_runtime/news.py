@@ -1,7 +1,5 @@
 """What ptc's own loop would append as messages, for a loop that gives ptc only a tool result to write."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:

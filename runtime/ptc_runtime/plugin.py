@@ -1,7 +1,5 @@
 """The one door through which tools, hooks, context and presets come in, the built-in ones too."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple

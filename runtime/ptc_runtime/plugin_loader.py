@@ -1,7 +1,5 @@
 """Finds plugins and collects what they offer: by entry point, module name or file."""
 
-from __future__ import annotations
-
 import importlib
 import importlib.util
 import inspect

@@ -1,13 +1,11 @@
 """One agent's tools, gate, workspace and sandbox, put together from settings."""
 
-from __future__ import annotations
-
 import copy
 import inspect
 import logging
 import threading
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from ptc_runtime.background import on_thread
 from ptc_runtime.call import Call
@@ -33,7 +31,6 @@ if TYPE_CHECKING:
     from ptc_runtime.models.base import Model
     from ptc_runtime.sessions.log import SessionLog
 
-T = TypeVar("T")
 _NOTICES_KEPT = 50
 
 
@@ -172,7 +169,7 @@ class Runtime:
         self.tools.pop(name, None)
         self._by_spelling = None
 
-    def state(self, kind: Callable[..., T]) -> T:
+    def state[T](self, kind: Callable[..., T]) -> T:
         """The session's one instance of a plugin, or of `kind(runtime)`, which is closed with it."""
         assert isinstance(kind, type)
         with self._state_lock:

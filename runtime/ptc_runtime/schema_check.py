@@ -1,7 +1,5 @@
 """Checks a value against a JSON schema that someone else wrote, and says what is wrong in plain words."""
 
-from __future__ import annotations
-
 import reprlib
 from collections.abc import Iterator
 from itertools import islice

@@ -1,7 +1,5 @@
 """What an agent shares with all of its subagents."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any

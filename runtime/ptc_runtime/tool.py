@@ -1,7 +1,5 @@
 """A capability, declared once: its schemas, validation and flags."""
 
-from __future__ import annotations
-
 import copy
 import inspect
 from collections.abc import Callable, Sequence

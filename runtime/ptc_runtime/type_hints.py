@@ -5,17 +5,11 @@ import __future__
 import builtins
 import importlib
 import inspect
-import operator
 import re
-import sys
 import typing
 from collections import abc
 from collections.abc import Callable
-from functools import reduce
-from types import UnionType
-from typing import Any, NotRequired, Required
-
-import typing_extensions
+from typing import Any
 
 # Linters move these imports under `if TYPE_CHECKING`, where they never run.
 _USUAL_MODULES = ("collections.abc", "typing", "pathlib", "datetime", "decimal", "uuid")
@@ -45,7 +39,7 @@ def names_around(function: Callable[..., Any]) -> dict[str, Any]:
     if code is None or "<locals>" not in code.co_qualname:
         return {}
     is_postponed = code.co_flags & __future__.annotations.compiler_flag
-    annotations = written.__annotations__ if is_postponed or sys.version_info < (3, 14) else {}
+    annotations = written.__annotations__ if is_postponed else {}
     mentioned = {
         word for text in annotations.values() if type(text) is str for word in re.findall(r"\w+", text)
     }
@@ -73,7 +67,6 @@ class Resolver:
     def __init__(self, function: Callable[..., Any], local_names: dict[str, Any]) -> None:
         self._globals = getattr(innermost(function), "__globals__", {})
         self.names = dict(local_names)
-        self._twins: dict[type, Any] = {}
 
     def resolve(self, annotation: Any) -> Any:
         """Raises NameError where a name is nowhere to be found."""
@@ -81,51 +74,18 @@ class Resolver:
         def holder() -> None: ...
 
         holder.__annotations__ = {"it": annotation}
-        return self._accepted(self._hints(holder, self._globals)["it"])
+        return self._hints(holder)["it"]
 
-    def _hints(self, owner: Any, global_names: dict[str, Any] | None) -> dict[str, Any]:
+    def _hints(self, owner: Any) -> dict[str, Any]:
         while True:
             try:
-                return typing.get_type_hints(owner, global_names, self.names, include_extras=True)
+                return typing.get_type_hints(owner, self._globals, self.names, include_extras=True)
             except NameError as error:
                 name = error.name or ""
                 found = [m for m in map(importlib.import_module, _USUAL_MODULES) if hasattr(m, name)]
                 if not found or name in self.names:
                     raise
                 self.names[name] = getattr(found[0], name)
-
-    def _accepted(self, kind: Any) -> Any:
-        """Before Python 3.12, pydantic refuses the standard library's TypedDict."""
-        if sys.version_info >= (3, 12):
-            return kind
-        if typing.is_typeddict(kind):
-            return self._twins.get(kind) or self._twin_of(kind)
-        old = getattr(kind, "__args__", ()) if typing.get_origin(kind) else ()
-        new = tuple(map(self._accepted, old))
-        if all(map(operator.is_, old, new)):
-            return kind
-        if isinstance(kind, UnionType):
-            return reduce(operator.or_, new)
-        return kind.copy_with(new) if typing.get_origin(kind) is typing.Annotated else _with(kind, new)
-
-    def _twin_of(self, kind: Any) -> Any:
-        hints = self._hints(kind, None)
-        fields = {
-            key: hint
-            if typing.get_origin(hint) in (Required, NotRequired) or key in kind.__required_keys__
-            else NotRequired[hint]
-            for key, hint in hints.items()
-        }
-        twin = self._twins[kind] = typing_extensions.TypedDict(kind.__name__, fields)  # type: ignore[operator]
-        twin.__doc__ = kind.__doc__
-        twin.__annotations__ = {
-            key: self._accepted(hint) for key, hint in fields.items()
-        }  # It may hold itself.
-        return twin
-
-
-def _with(generic: Any, arguments: tuple[Any, ...]) -> Any:
-    return typing.get_origin(generic)[arguments if len(arguments) > 1 else arguments[0]]
 
 
 def as_returned(kind: Any) -> Any:

@@ -1,12 +1,13 @@
 """Derives schemas and validation from a function's annotations and docstring."""
 
+import annotationlib
 import inspect
-import sys
 import typing
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Annotated, Any, NotRequired
 
+import typing_extensions  # for `extra_items`, which `typing` has from 3.15
 from pydantic import (
     ConfigDict,
     Field,
@@ -18,7 +19,6 @@ from pydantic import (
 )
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
-from typing_extensions import TypedDict
 
 from ptc_runtime.errors import PtcError
 from ptc_runtime.tool import Context, JsonSchema
@@ -157,7 +157,9 @@ class TypedFunction:
         fields = {parameter.name: self._field(parameter) for parameter in parameters}
         extra = {"extra_items": kind} if more and (kind := self._type_of(more)) is not Any else {}
         config = ConfigDict(extra="allow" if more else "forbid", allow_inf_nan=True)
-        return self._adapter_for(with_config(config)(TypedDict("Arguments", fields, **extra)))  # type: ignore[operator]
+        return self._adapter_for(
+            with_config(config)(typing_extensions.TypedDict("Arguments", fields, **extra))
+        )  # type: ignore[operator]
 
     def _adapter_for(self, kind: Any) -> TypeAdapter[Any]:
         adapter: TypeAdapter[Any] = TypeAdapter(kind)
@@ -183,11 +185,7 @@ class TypedFunction:
 
 def _signature(function: Callable[..., Any]) -> inspect.Signature:
     try:
-        if sys.version_info >= (3, 14):
-            import annotationlib
-
-            return inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
-        return inspect.signature(function)
+        return inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
     except ValueError:  # as with some built-in functions
         return inspect.signature(lambda *args: None)
 

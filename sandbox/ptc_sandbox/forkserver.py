@@ -7,6 +7,7 @@ A standby that is being killed can still swallow a PROMOTE, so each is numbered,
 After a run the host either kills the worker or sends COMMIT on the socket for scripts.
 """
 
+import array  # noqa: F401 (`socket` imports it on first use, and a confined process can open no file)
 import contextlib
 import fcntl
 import gc

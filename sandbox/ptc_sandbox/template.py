@@ -11,7 +11,7 @@ from ptc_sandbox import backends
 from ptc_sandbox.python_process import start_python
 
 _Key = tuple[str, tuple[str, ...]]
-_templates: dict[_Key, "Template"] = {}
+_templates: dict[_Key, Template] = {}
 _lock = threading.Lock()
 _USUAL_MEMORY_MB = 1024
 

@@ -185,3 +185,28 @@ def test_the_clock_and_a_scripts_own_seed(box):
     assert abs(now - time.time()) < 5 and slept >= 0.05
     box.run("import random; random.seed(1)")
     assert box.run("random.random()").value == 0.13436424411240122
+
+
+@pytest.mark.parametrize(
+    ("code", "value"),
+    [
+        ("lazy import json\njson.dumps([1])", "[1]"),
+        ("lazy from pathlib import Path\nreturn Path('a/b').name", "b"),
+        ("[*row for row in [[1], [2, 3]]], {**d for d in [{1: 2}]}", ([1, 2, 3], {1: 2})),
+        ("frozendict(a=frozendict(b=1))", {"a": {"b": 1}}),
+        ("MISSING = sentinel('MISSING')\nrepr(MISSING)", "MISSING"),
+        ("t'{1 + 1}!'.values", (2,)),
+    ],
+)
+def test_the_newest_syntax_and_built_ins(backend, code, value):
+    with ptc.Sandbox(backend=backend) as box:
+        if box.run("import sys; sys.version_info < (3, 15)").value and not code.startswith("t'"):
+            pytest.skip("this backend runs Python 3.14")
+        result = box.run(code)
+    assert (result.value, result.error) == (value, None)
+
+
+def test_a_failed_import_can_be_printed_by_the_script(box):
+    code = "import traceback\ntry: import not_there\nexcept ImportError: traceback.print_exc()"
+    result = box.run(code)
+    assert result.ok and "ModuleNotFoundError" in result.stderr and "site-packages" not in result.stderr

@@ -1,1 +1,1 @@
-"""What runs inside the sandbox. Standard library only; runs on CPython 3.11 and newer."""
+"""What runs inside the sandbox. Standard library only; runs on CPython 3.14 and 3.15."""

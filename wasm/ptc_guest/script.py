@@ -79,6 +79,8 @@ class _ForFunction(ast.NodeTransformer):
     def visit(self, node: ast.AST) -> Any:
         if isinstance(node, ast.AnnAssign):
             node.simple = 0
+        elif getattr(node, "is_lazy", False):
+            node.is_lazy = 0  # type: ignore[attr-defined]
         elif isinstance(node, ast.Global):
             return ast.copy_location(ast.Pass(), node)
         elif isinstance(node, ast.ImportFrom) and node.names[0].name == "*":

@@ -1,16 +1,14 @@
 """The executor's pool on a Ray cluster."""
 
-from __future__ import annotations
-
 import contextlib
 import logging
 import os
 import socket
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any, Generic
+from typing import Any
 
-from ptc.batch.executor import MAX_WORKERS, Job, JobFailure, attempt
+from ptc.batch.executor import MAX_WORKERS, JobFailure, attempt
 from ptc_runtime.background import wait_for
 from ptc_runtime.errors import PtcError
 from ptc_runtime.extras import install_command
@@ -54,7 +52,7 @@ def cluster_cores(address: str) -> int:
         return max(1, min(int(ray.cluster_resources().get("CPU", 0)), MAX_WORKERS))
 
 
-class RayPool(Generic[Job]):
+class RayPool[Job]:
     def __init__(self, work: Callable[[Job], Any], size: int | None, address: str) -> None:
         self._stack = contextlib.ExitStack()
         self._ray = self._stack.enter_context(joined(address))
@@ -84,5 +82,5 @@ class RayPool(Generic[Job]):
                 self._ray.wait(running, num_returns=len(running), timeout=_PATIENCE_SECONDS)
 
 
-def _on_node(work: Callable[[Job], Any], job: Job) -> Any:
+def _on_node[Job](work: Callable[[Job], Any], job: Job) -> Any:
     return wait_for(attempt(work, job))

@@ -1,19 +1,16 @@
 """Runs many jobs at once, on this machine or on a Ray cluster, with the same job code."""
 
-from __future__ import annotations
-
 import asyncio
 import inspect
 import os
 import queue
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 from ptc_runtime.background import on_thread, own_loop, wait_for
 from ptc_runtime.errors import PtcError
 
-Job = TypeVar("Job")
 MAX_WORKERS = 1024
 
 _CLEAN_UP_SECONDS = 5
@@ -24,7 +21,7 @@ class JobFailure:
     message: str
 
 
-class Pool(Protocol[Job]):
+class Pool[Job](Protocol):
     size: int
 
     def start(self, job: Job) -> None: ...
@@ -32,13 +29,13 @@ class Pool(Protocol[Job]):
     def close(self) -> None: ...
 
 
-def execute(
+def execute[Job](
     work: Callable[[Job], Any],
     jobs: Iterable[Job],
     *,
     workers: int | None = None,
     ray_address: str | None = None,
-) -> Generator[tuple[Job, Any], None, None]:
+) -> Generator[tuple[Job, Any]]:
     """Yield each job with what `work` returned for it, or with a `JobFailure`, as they finish.
 
     At most `workers` jobs are in flight; the default is one a core. On Ray, `work` is a module-level
@@ -72,14 +69,14 @@ def local_cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
-async def attempt(work: Callable[[Job], Any], job: Job) -> Any:
+async def attempt[Job](work: Callable[[Job], Any], job: Job) -> Any:
     try:
         return await (work(job) if inspect.iscoroutinefunction(work) else on_thread(_call, work, job))
     except Exception as error:
         return _failure(error)
 
 
-def _call(work: Callable[[Job], Any], job: Job) -> Any:
+def _call[Job](work: Callable[[Job], Any], job: Job) -> Any:
     try:
         return work(job)
     except BaseException as error:  # A SystemExit would end the event loop.
@@ -90,7 +87,7 @@ def _failure(error: BaseException) -> JobFailure:
     return JobFailure(str(error) if isinstance(error, PtcError) else f"{type(error).__name__}: {error}")
 
 
-class _LocalPool(Generic[Job]):
+class _LocalPool[Job]:
     """One process is enough: scripts run in their sandboxes' processes, and jobs can share a model."""
 
     def __init__(self, work: Callable[[Job], Any], size: int) -> None:

@@ -1,7 +1,5 @@
 """What a batch runs over: files or rows, each with a key that is the same from run to run."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections import Counter

@@ -1,7 +1,5 @@
 """Runs one input, in the batch's process or on a node. Doing so again takes up what was left."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 from contextlib import closing, suppress

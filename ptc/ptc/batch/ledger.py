@@ -1,7 +1,5 @@
 """A batch's memory: one session, whose log gets an event as each item ends."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple

@@ -4,8 +4,7 @@ import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-from typing_extensions import override
+from typing import override
 
 from ptc_runtime.files.workspace import Workspace
 

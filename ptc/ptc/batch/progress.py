@@ -1,7 +1,5 @@
 """A progress bar on stderr. A pipe gets a line every ten seconds instead."""
 
-from __future__ import annotations
-
 import sys
 from time import monotonic
 from typing import TYPE_CHECKING, Self

@@ -1,7 +1,5 @@
 """What the user asked for, and the session that it starts or carries on."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from dataclasses import dataclass

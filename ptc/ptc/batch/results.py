@@ -1,7 +1,5 @@
 """The results of a batch, as JSONL or CSV."""
 
-from __future__ import annotations
-
 import io
 import math
 import os

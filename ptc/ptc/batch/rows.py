@@ -1,7 +1,5 @@
 """Reads the rows of a CSV or JSONL file, as people save them."""
 
-from __future__ import annotations
-
 import csv
 import io
 import itertools

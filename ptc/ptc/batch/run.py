@@ -1,7 +1,5 @@
 """One run of a batch: what is left to do, doing it, and the results."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator

@@ -1,14 +1,10 @@
 """One item's view of the batch's workspace."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-from typing_extensions import override
+from typing import TYPE_CHECKING, override
 
 from ptc.batch.lost_updates import BatchWorkspace, GuardedWorkspace
 from ptc_runtime.files.tracking import UNDO_FOLDER

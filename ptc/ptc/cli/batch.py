@@ -1,7 +1,5 @@
 """`ptc batch`: one task or script over many inputs."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import shlex

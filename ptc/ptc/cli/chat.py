@@ -1,7 +1,5 @@
 """`ptc chat`: a conversation with an agent in the terminal."""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import importlib

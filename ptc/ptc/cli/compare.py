@@ -1,7 +1,5 @@
 """`ptc compare`: the same tasks under several presets and models, or an estimate from one session."""
 
-from __future__ import annotations
-
 import argparse
 import math
 import os

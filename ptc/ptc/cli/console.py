@@ -1,7 +1,5 @@
 """A session on the terminal: progress and questions on stderr, so that stdout holds only results."""
 
-from __future__ import annotations
-
 import select
 import sys
 import threading

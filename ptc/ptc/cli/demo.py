@@ -1,7 +1,5 @@
 """`ptc demo`: one batch job under both presets, with a scripted model."""
 
-from __future__ import annotations
-
 import argparse
 import textwrap
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """`ptc exec`: one script, with no model."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import re

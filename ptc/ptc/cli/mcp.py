@@ -1,7 +1,5 @@
 """`ptc mcp`: an MCP server on stdin and stdout."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import signal

@@ -1,7 +1,5 @@
 """The flags that several commands share, and the settings that they make."""
 
-from __future__ import annotations
-
 import argparse
 import os
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """`ptc resume`: carries on an interrupted session of `ptc run` or `ptc exec`."""
 
-from __future__ import annotations
-
 import argparse
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """`ptc run`: one agent task."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """`ptc sessions`: list, show, search and export the sessions of every workspace."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import os

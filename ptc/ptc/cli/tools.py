@@ -1,7 +1,5 @@
 """`ptc tools`: list, declare, call, check and start tools."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import sys
@@ -128,7 +126,7 @@ def _summary(tool: Tool) -> str:
 
 def _table(rows: list[tuple[str, str, str, str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return printable("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    return printable("\n".join("  ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in rows))
 
 
 def _stubs(args: argparse.Namespace) -> int:

@@ -1,7 +1,5 @@
 """`ptc tools check`: chooses the tools, sets up a scratch workspace, and prints the reports."""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import dataclasses

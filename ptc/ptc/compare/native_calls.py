@@ -85,7 +85,7 @@ def _text_of(call: NativeCall, result: Event) -> str:
     render = next((tool.render for tool in tools if tool.name == call.name), None)
     try:
         return render(call.value, call.args) if render else value_text(call.value)
-    except (LookupError, TypeError, AttributeError):  # A user's tool has the name of a built-in one.
+    except LookupError, TypeError, AttributeError:  # A user's tool has the name of a built-in one.
         return value_text(call.value)
 
 

@@ -57,7 +57,7 @@ def play(solution: Solution) -> ScriptedModel:
                 calls = steps.send(results)
         except StopIteration as finished:
             return str(finished.value)
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             return f"I could not use this result: {messages[-1]['content'][:500]}"
         _check_tools(calls, view)
         return calls

@@ -1,7 +1,5 @@
 """Calls a tool the way that a model would under one presentation."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

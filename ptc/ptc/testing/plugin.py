@@ -1,7 +1,5 @@
 """The pytest fixtures. Nothing else of ptc is imported, and nothing happens, until a test asks for one."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Tries a tool with made-up arguments under both presentations, and reports what is wrong with it."""
 
-from __future__ import annotations
-
 import inspect
 import reprlib
 import time

@@ -17,7 +17,7 @@ build-backend = "hatchling.build"
 [project]
 name = "$name"
 version = "0.1.0"
-requires-python = ">=3.11"
+requires-python = ">=3.14"
 # Install this beside ptc, and don't list ptc here: on PyPI that name is not this ptc's.
 dependencies = []
 

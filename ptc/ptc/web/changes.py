@@ -1,9 +1,9 @@
 """A session's file changes, within a size that a page can hold."""
 
 from pathlib import Path
+from typing import TypedDict
 
 import msgspec
-from typing_extensions import TypedDict
 
 from ptc.web.display import shown
 from ptc_runtime.errors import PtcError

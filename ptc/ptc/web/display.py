@@ -106,7 +106,7 @@ def _inline(flat: Any, room: int) -> Iterator[str]:
     try:
         value = untag(flat) if type(flat) is dict else flat
         yield repr(value[:room] if isinstance(value, str | bytes) else value)
-    except (ValueError, LookupError):  # an int too long to print, or a time zone that this machine lacks
+    except ValueError, LookupError:  # an int too long to print, or a time zone that this machine lacks
         yield f"({flat['$'][0]})"
 
 

@@ -1,9 +1,8 @@
 """What the HTTP API takes and gives. The OpenAPI document is made from these."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
-from typing_extensions import TypedDict
 
 from ptc_runtime.settings import Mode
 

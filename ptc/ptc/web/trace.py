@@ -2,10 +2,9 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import msgspec
-from typing_extensions import TypedDict
 
 from ptc.web.display import LONGEST_TEXT, arguments, highlighted, literal, shown, spread
 from ptc_runtime.sessions.log import Event, decode, read_lines, reporting_damage

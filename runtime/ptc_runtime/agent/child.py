@@ -1,7 +1,5 @@
 """A subagent's loop, and what it takes over from its parent's conversation."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING

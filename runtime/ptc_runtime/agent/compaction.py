@@ -1,7 +1,5 @@
 """Keeps a long conversation inside the model's window. The log keeps the originals."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 

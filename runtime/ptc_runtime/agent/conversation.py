@@ -1,7 +1,5 @@
 """The messages of one agent. Each change is logged, so every request can be rebuilt from the log."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """The agent loop: ask the model, run its calls, repeat until it answers."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import msgspec

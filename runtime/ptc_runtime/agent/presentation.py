@@ -1,7 +1,5 @@
 """How a model sees the tools: as native calls, or as functions inside `run_code`."""
 
-from __future__ import annotations
-
 import json
 import math
 import re

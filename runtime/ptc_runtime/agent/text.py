@@ -1,7 +1,5 @@
 """The text that a model is shown for a value, and the one place where long text is cut."""
 
-from __future__ import annotations
-
 import json
 import os
 from typing import TYPE_CHECKING, Any
@@ -20,7 +18,7 @@ def value_text(value: Any) -> str:
         return value
     try:
         return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_json_stand_in)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         try:
             return repr(value)
         except ValueError:

@@ -56,7 +56,7 @@ def suggestion(word: str, valid: Iterable[str]) -> str:
 
 def syntax_hint(text: str, line: int) -> str:
     """Names what is hard to see near a syntax error, since parsers only say what they expected."""
-    nearby = "\n".join(text.split("\n")[max(line - 2, 0) : line])
+    nearby = "\n".join(text.split("\n")[max(line - 2, 0) : line + 1])
     return next((f"; {hint}" for pattern, hint in _HINTS.items() if re.search(pattern, nearby)), "")
 
 

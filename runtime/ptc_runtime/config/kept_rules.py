@@ -53,7 +53,7 @@ class KeptRules:
     def _load(self) -> dict[str, Rules]:
         try:
             record = msgspec.json.decode(self._path.read_bytes(), type=_Record)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return {}
         except msgspec.DecodeError:
             record = _Record(0, {})

@@ -136,7 +136,7 @@ def _in_order(files: list[Source], chain: list[Source]) -> list[Source]:
 
 
 def _without_harm(
-    entries: list[Entry], source: Source, stack: "_Stack", places: Places, trust: Trust
+    entries: list[Entry], source: Source, stack: _Stack, places: Places, trust: Trust
 ) -> list[Entry]:
     assert places.workspace is not None
     parts = [

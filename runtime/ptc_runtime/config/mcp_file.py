@@ -29,7 +29,7 @@ def read_mcp_config(path: str | os.PathLike[str]) -> dict[str, dict[str, Any]]:
     except json.JSONDecodeError as error:
         hint = syntax_hint(text, error.lineno) if text.strip() else "; the file is empty"
         raise ConfigError(f"{source}:{error.lineno}: invalid JSON: {error.msg}{hint}") from None
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         raise ConfigError(f"{source}: invalid JSON: nested too deeply, or a number is too long") from None
     sections = [document[name] for name in _SECTIONS if isinstance(document, dict) and name in document]
     if len(sections) != 1 or not isinstance(sections[0], dict):

@@ -4,7 +4,7 @@ import functools
 import math
 import re
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 import msgspec
 
@@ -12,7 +12,6 @@ from ptc_runtime.config.documents import ConfigError, Document, Key, suggestion
 from ptc_runtime.settings import Settings
 
 VERSION = 1
-Record = TypeVar("Record", bound=msgspec.Struct)
 _MAY_BE_ZERO = {
     "retries",
     "subagents",
@@ -61,7 +60,7 @@ def entries_of(document: Document, is_preset: bool = False) -> list[Entry]:
     return list(checker.section(values, fields, ()))
 
 
-def read_record(document: Document, kind: type[Record]) -> Record:
+def read_record[Record: msgspec.Struct](document: Document, kind: type[Record]) -> Record:
     """For a file that is not settings, with the same checks and messages."""
     checker = _Checker(document, kind)
     values = dict(checker.mapping(document.values, ()))

@@ -40,7 +40,7 @@ class Places(NamedTuple):
     workspace: Path | None
 
     @classmethod
-    def of(cls, workspace: str | os.PathLike[str] | None) -> "Places":
+    def of(cls, workspace: str | os.PathLike[str] | None) -> Places:
         home = home_folder()
         root = None if workspace is None else Path(os.path.realpath(os.path.expanduser(workspace)))
         has_own = root is not None and os.path.isdir(root / ".ptc") and root / ".ptc" != home.resolve()
@@ -64,7 +64,7 @@ def yaml_files(folder: Path) -> dict[str, Path]:
     """The YAML files of a folder by lower-case name, without the suffix."""
     try:
         names = sorted(os.listdir(folder))
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return {}
     files: dict[str, Path] = {}
     for name in names:

@@ -1,7 +1,5 @@
 """Gives the model AGENTS.md and its kin, and appends whatever changes in them."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import os

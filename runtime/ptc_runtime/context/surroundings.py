@@ -1,7 +1,5 @@
 """Tells the model where it is and what it may do, again whenever that changes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from datetime import date
 from typing import TYPE_CHECKING

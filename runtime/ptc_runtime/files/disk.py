@@ -78,7 +78,7 @@ class Disk:
         """Like `lstat`, with None where there is nothing."""
         try:
             return self.lstat(path)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
 
     def readlink(self, path: str) -> str:
@@ -229,7 +229,7 @@ class Disk:
         with self._changing(path) as (folder, name):
             try:
                 os.chmod(name, mode, dir_fd=folder, follow_symlinks=False)
-            except (NotImplementedError, ValueError):  # How Python reports that it met a symlink.
+            except NotImplementedError, ValueError:  # How Python reports that it met a symlink.
                 raise os_error(errno.ELOOP) from None
 
     def utime(self, path: str, atime_ns: int, mtime_ns: int) -> None:

@@ -86,7 +86,7 @@ class Globber:
         for start, wanted in starts.items():
             try:
                 real = self._workspace.locate(start)
-            except (FileNotFoundError, NotADirectoryError):
+            except FileNotFoundError, NotADirectoryError:
                 continue
             shown = self._workspace.relative(real)
             yield from self._walk(real, "" if shown == "." else child_of(shown, ""), wanted)

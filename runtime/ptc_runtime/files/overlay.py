@@ -79,7 +79,7 @@ class Overlay(Disk):
         if path not in self._covered:
             try:
                 return super()._enter(path)
-            except (FileNotFoundError, NotADirectoryError):
+            except FileNotFoundError, NotADirectoryError:
                 if not is_within(path, self._root):
                     raise
         return self._upper._enter(self._above(path))

@@ -21,7 +21,7 @@ def _codec(name: str) -> Any:
     try:
         "".encode(name)
         info = codecs.lookup(name)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         info = None
     if info is None or info.name in _NOT_FOR_FILES:
         raise ToolError(f"{name!r} is not a known text encoding, such as utf-8 or cp1252", "bad_arguments")

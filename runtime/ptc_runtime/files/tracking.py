@@ -1,7 +1,5 @@
 """The workspace's side of undo, previews and resume. Their code loads only once it is needed."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Callable, Iterator

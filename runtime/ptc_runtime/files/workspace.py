@@ -1,7 +1,5 @@
 """The folders that tools and scripts may use, and every operation on them."""
 
-from __future__ import annotations
-
 import errno
 import os
 import stat
@@ -42,7 +40,7 @@ class Workspace(Tracking):
         if real := self._as_written(path):
             try:
                 data = self.disk.read(real, offset, size)
-            except (OSError, ValueError):  # Perhaps a symlink; resolving the path tells.
+            except OSError, ValueError:  # Perhaps a symlink; resolving the path tells.
                 real = None
         if not real:
             with _Naming(path):

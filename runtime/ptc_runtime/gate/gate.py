@@ -1,7 +1,5 @@
 """The steps of one call. The scheduler decides when, and on which thread, they are taken."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Callable, Sequence
 from time import monotonic

@@ -1,7 +1,5 @@
 """Decides whether a call may run, and asks the user where a rule says to."""
 
-from __future__ import annotations
-
 import errno
 import inspect
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Allow, ask and deny rules."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Callable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """Runs one batch of admitted calls: overlap, the concurrency limit, order, timeouts and cancelling."""
 
-from __future__ import annotations
-
 import asyncio
 import contextvars
 import threading

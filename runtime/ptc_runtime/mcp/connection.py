@@ -1,7 +1,5 @@
 """One life of a connection to a server. A task of its own holds it, as the SDK's task groups require."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import math

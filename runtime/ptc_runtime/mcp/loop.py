@@ -2,14 +2,12 @@
 
 import asyncio
 from collections.abc import Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
 from ptc_runtime.background import own_loop
 
-T = TypeVar("T")
 
-
-async def on_own_loop(work: Coroutine[Any, Any, T]) -> T:
+async def on_own_loop[T](work: Coroutine[Any, Any, T]) -> T:
     loop = own_loop()
     if loop is asyncio.get_running_loop():
         return await work

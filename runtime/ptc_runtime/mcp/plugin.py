@@ -1,7 +1,5 @@
 """Mounts the tools of `settings.mcp_servers`, and keeps the model up to date with them."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """A configured server: keeps it connected, and calls its tools."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 from typing import Any
@@ -146,7 +144,7 @@ class Server:
         try:
             async with asyncio.timeout(HUNG_AFTER_SECONDS):
                 await self._connection.client.list_tools()
-        except (TimeoutError, ConnectionClosedError):
+        except TimeoutError, ConnectionClosedError:
             return False
         except Exception:  # A complaint is an answer too.
             pass

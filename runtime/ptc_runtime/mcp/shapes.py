@@ -1,7 +1,5 @@
 """Learns the shape of a tool's results from the results themselves. It keeps keys and types, no values."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 
@@ -105,5 +103,5 @@ def _json_container(value: Any) -> Any:
         return None
     try:
         return msgspec.json.decode(value, type=list[Any] | dict[str, Any])
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None

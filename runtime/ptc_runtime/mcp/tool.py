@@ -1,7 +1,5 @@
 """A server's tool behind the gate."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 from decimal import Decimal

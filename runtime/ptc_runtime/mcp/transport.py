@@ -1,7 +1,5 @@
 """Opens the streams to a server, and watches them for its end."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 from collections.abc import AsyncIterator, Callable, Iterator

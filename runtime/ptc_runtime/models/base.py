@@ -25,10 +25,10 @@ class Usage(Struct, frozen=True):
         return self.input_tokens + self.output_tokens
 
     @classmethod
-    def from_bytes(cls, sent: int, received: int) -> "Usage":
+    def from_bytes(cls, sent: int, received: int) -> Usage:
         return cls(input_tokens=-(-sent // 4), output_tokens=-(-received // 4), estimated=True)
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         return Usage(
             self.input_tokens + other.input_tokens,
             self.cached_tokens + other.cached_tokens,

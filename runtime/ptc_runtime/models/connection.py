@@ -91,7 +91,7 @@ class Connection:
             if chunk.get("error") or chunk.get("object") == "error":
                 raise embedded_failure(self._endpoint, chunk.get("error") or chunk)
             assembly.add_chunk(chunk)
-        except (ValueError, TypeError, AttributeError, RecursionError):
+        except ValueError, TypeError, AttributeError, RecursionError:
             sample = quotable(
                 text if isinstance(text, str) else text.decode(errors="replace"), self._endpoint
             )

@@ -1,7 +1,5 @@
 """A model behind an OpenAI-compatible endpoint, with retries and shared limits."""
 
-from __future__ import annotations
-
 import asyncio
 import random
 from collections.abc import Sequence

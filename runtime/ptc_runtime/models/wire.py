@@ -24,7 +24,7 @@ def encode(value: Any) -> bytes:
 def is_json_object(text: str) -> bool:
     try:
         _decode_object(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
     return True
 

@@ -1,7 +1,5 @@
 """Turns a runtime's mode and settings into what a command may touch."""
 
-from __future__ import annotations
-
 import os
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """The hook that the command tools share. It loads their machinery only when a command is run."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from ptc_runtime.plugin import Plugin

@@ -50,7 +50,7 @@ class Program:
 
     def __init__(
         self,
-        launch: Callable[["Program"], AbstractContextManager[Process]],
+        launch: Callable[[Program], AbstractContextManager[Process]],
         limit: int,
         timeout: float = math.inf,
         is_lasting: bool = False,
@@ -93,7 +93,7 @@ class Program:
             self.kill()
             await self.wait(_WAIT_FOR_DEATH)
 
-    def _attend(self, launch: Callable[["Program"], AbstractContextManager[Process]]) -> None:
+    def _attend(self, launch: Callable[[Program], AbstractContextManager[Process]]) -> None:
         try:
             with launch(self) as process:
                 self._process = process

@@ -1,8 +1,6 @@
 """What a finished command gives to a script, and what a model is shown of it."""
 
-from typing import Any, Literal
-
-from typing_extensions import TypedDict
+from typing import Any, Literal, TypedDict
 
 from ptc_runtime.errors import ToolError
 

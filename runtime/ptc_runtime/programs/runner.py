@@ -1,7 +1,5 @@
 """Starts a runtime's commands, each inside the walls that its mode calls for."""
 
-from __future__ import annotations
-
 import asyncio
 import errno
 import math

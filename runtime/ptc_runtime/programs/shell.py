@@ -1,7 +1,5 @@
 """A long-lived bash that is fed one command at a time."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import re

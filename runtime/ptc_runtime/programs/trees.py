@@ -16,7 +16,7 @@ class Node(NamedTuple):
 
     mode: int
     data: bytes = b""
-    children: dict[str, "Node"] | None = None
+    children: dict[str, Node] | None = None
     # Through a hard link, it could later be changed under another name.
     has_other_names: bool = False
 

@@ -1,7 +1,5 @@
 """How each call in the log came out: from its result, or else from the state of its file."""
 
-from __future__ import annotations
-
 import pickle
 from time import monotonic
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """One pass over a log, for where the session stands. The calls inside scripts are left for `tape`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -114,7 +112,7 @@ class Past:
             for event in follow(self._events(), self.conversations):
                 if take := getattr(self, f"_on_{event['type']}", None):
                     take(event)
-        except (LookupError, TypeError, AttributeError, AssertionError):
+        except LookupError, TypeError, AttributeError, AssertionError:
             raise CannotResume(f"The log of session {log.id} is damaged at byte {self._position:,}") from None
 
         for aside in self._asides:

@@ -1,7 +1,5 @@
 """Finds again what a read returned. The log has only its hash."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -114,6 +112,6 @@ def _read_from(source: Workspace | _Version, call: Call, wanted: str) -> str | b
     assert call.tool
     try:
         value: str | bytes = call.tool.invoke(runtime, call.id, call.valid)
-    except (OSError, ToolError):
+    except OSError, ToolError:
         return None
     return value if content_digest(value) == wanted else None

@@ -1,7 +1,5 @@
 """Runs a script again, giving it the answers and the clock readings that it had the first time."""
 
-from __future__ import annotations
-
 import pickle
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """What a reopened session takes over from the processes before it."""
 
-from __future__ import annotations
-
 import asyncio
 import itertools
 from collections.abc import Iterator

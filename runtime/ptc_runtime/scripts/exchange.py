@@ -1,7 +1,5 @@
 """Answers one running script: its calls go to the gate, and their results go back."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Generator
 from time import monotonic

@@ -1,7 +1,5 @@
 """One sandbox's runs, each from its set-up to its result, with recovery after a failure."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 from typing import TYPE_CHECKING, Any

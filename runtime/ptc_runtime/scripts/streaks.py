@@ -6,11 +6,10 @@ from collections import deque
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any
 
 from ptc_runtime.background import spawn
 
-T = TypeVar("T")
 _RAPID_SECONDS = 0.0003
 _RAPID_TURN_SECONDS = 0.002  # which includes the guest's part, and waiting for a core
 _RAPID_CALLS_TO_SHARE = 16
@@ -73,7 +72,9 @@ _lock = threading.Lock()
 _shared: _SharedThread | None = None
 
 
-def drive(steps: Generator[None, None, T], is_ready: Callable[[], bool], is_crowded: Callable[[], bool]) -> T:
+def drive[T](
+    steps: Generator[None, None, T], is_ready: Callable[[], bool], is_crowded: Callable[[], bool]
+) -> T:
     """`steps` yields after each answer, and `is_ready` says that it would not have to wait for the guest."""
     rapid_calls, last_step = 0, 0.0
     try:

@@ -1,7 +1,5 @@
 """Search by keywords and meaning together, which falls back to keywords and says so."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Sequence

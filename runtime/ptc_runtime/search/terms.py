@@ -35,7 +35,7 @@ def words(text: str) -> list[str]:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
         for run in _UNSPACED_RUN.findall(text):
-            found += [*run, *map(str.__add__, run, run[1:])]
+            found += [*run, *map(str.__add__, run, run[1:], strict=False)]
     for word in _SPACED_WORD.findall(text):
         found.append(word.casefold())
         if not word[1:].islower() and len(parts := _HUMP.split(word)) > 1:

@@ -31,7 +31,7 @@ class VectorIndex:
         self._vectors = unit(vectors - vectors.mean(axis=0))
 
     @classmethod
-    def stored(cls, settings: Embeddings, texts: Sequence[str]) -> "VectorIndex | None":
+    def stored(cls, settings: Embeddings, texts: Sequence[str]) -> VectorIndex | None:
         """The index, if every text has been embedded before."""
         with _database(settings) as database:
             known = _known(database)
@@ -39,7 +39,7 @@ class VectorIndex:
         return cls._of(settings, [known[key] for key in keys]) if known.keys() >= set(keys) else None
 
     @classmethod
-    def build(cls, settings: Embeddings, texts: Sequence[str], stop: threading.Event) -> "VectorIndex":
+    def build(cls, settings: Embeddings, texts: Sequence[str], stop: threading.Event) -> VectorIndex:
         """Embed the texts that are new. Each batch is saved, so a stopped build loses nothing."""
         with _database(settings) as database:
             known = _known(database)
@@ -56,7 +56,7 @@ class VectorIndex:
         return cls._of(settings, [known[keys[text]] for text in texts])
 
     @classmethod
-    def _of(cls, settings: Embeddings, rows: list[bytes]) -> "VectorIndex":
+    def _of(cls, settings: Embeddings, rows: list[bytes]) -> VectorIndex:
         if len(set(map(len, rows))) > 1:
             raise _size_changed(settings)
         return cls(settings, np.frombuffer(b"".join(rows), np.float32).reshape(len(rows), -1))

@@ -1,7 +1,5 @@
 """What the log notes of a file operation, so that a resume can replay or settle it."""
 
-from __future__ import annotations
-
 import os
 from typing import TYPE_CHECKING, Any
 

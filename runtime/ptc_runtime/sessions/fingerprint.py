@@ -14,10 +14,10 @@ _pack_in_order = msgspec.msgpack.Encoder(order="deterministic").encode
 def fingerprint(name: str, positional: Any, named: dict[str, Any]) -> int:
     try:
         return zlib.crc32(_pack_in_order((name, positional, named)))
-    except (TypeError, ValueError, OverflowError, RecursionError):
+    except TypeError, ValueError, OverflowError, RecursionError:
         try:
             return zlib.crc32(encode(_with_sorted_sets(flatten([name, positional, named]))))
-        except (TypeError, ValueError, RecursionError):
+        except TypeError, ValueError, RecursionError:
             return 0
 
 

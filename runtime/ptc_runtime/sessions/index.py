@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import msgspec
 
@@ -16,7 +16,6 @@ from ptc_runtime.sessions.store import session_ids, sessions_folder
 from ptc_runtime.sessions.summary import Summary, read_summary, with_present_status
 from ptc_sandbox.folders import home_folder
 
-T = TypeVar("T")
 Folder = str | os.PathLike[str]
 
 VERSION = 1
@@ -86,17 +85,17 @@ def forget_index() -> None:
         Path(f"{index_path()}{suffix}").unlink(missing_ok=True)
 
 
-def _with_index(use: Callable[[sqlite3.Connection], T]) -> T:
+def _with_index[T](use: Callable[[sqlite3.Connection], T]) -> T:
     try:
         return _use(str(index_path()), use)
-    except (sqlite3.OperationalError, OSError):  # such as a full disk, or a folder that is read-only
+    except sqlite3.OperationalError, OSError:  # such as a full disk, or a folder that is read-only
         return _use(":memory:", use)
-    except (sqlite3.DatabaseError, msgspec.DecodeError):
+    except sqlite3.DatabaseError, msgspec.DecodeError:
         forget_index()
         return _use(str(index_path()), use)
 
 
-def _use(path: str, use: Callable[[sqlite3.Connection], T]) -> T:
+def _use[T](path: str, use: Callable[[sqlite3.Connection], T]) -> T:
     if path != ":memory:":
         os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
     with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as index:

@@ -1,7 +1,5 @@
 """The append-only JSONL file of one session. docs/sessions.md describes its events."""
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import json
@@ -222,10 +220,10 @@ def read_lines(folder: Path, start: int = 0, end: int | None = None) -> Iterator
 def decode(line: bytes, folder: Path, position: int) -> Event:
     try:
         event = _decode_quickly(line)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         try:
             event = json.loads(line)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             event = None
     if type(event) is not dict or "type" not in event:
         raise DamagedLog(f"{folder / LOG_NAME} is damaged at byte {position:,}")

@@ -1,7 +1,5 @@
 """Turns calls and runs into log events."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import os

@@ -94,7 +94,7 @@ def _message(event: Event) -> Iterator[str]:
 def _code_in(arguments: str) -> str | None:
     try:
         return str(json.loads(arguments, strict=False)["code"])
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except ValueError, LookupError, TypeError, RecursionError:
         return None
 
 

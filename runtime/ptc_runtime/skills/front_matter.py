@@ -127,7 +127,7 @@ def _load(source: str) -> object:
     loader = yaml.CBaseLoader if shallow and yaml.__with_libyaml__ else yaml.BaseLoader
     try:
         return yaml.load(source, loader)
-    except (yaml.YAMLError, RecursionError, ValueError):
+    except yaml.YAMLError, RecursionError, ValueError:
         return None
 
 

@@ -1,7 +1,5 @@
 """Every skill that a workspace can use, with the reason for each one that it can't."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """Turns JSON schemas into Python annotations. What can't be expressed becomes `Any`, that one type only."""
 
-from __future__ import annotations
-
 import builtins
 import re
 from collections.abc import Collection, Iterable

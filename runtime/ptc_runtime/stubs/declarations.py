@@ -1,7 +1,5 @@
 """Writes a tool's signature and docstring."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any

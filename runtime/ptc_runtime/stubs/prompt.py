@@ -1,7 +1,5 @@
 """Fits the tools' declarations into a budget of bytes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 

@@ -1,8 +1,7 @@
 """One confined command at a time, for models and for the `subprocess` module of scripts."""
 
 import math
-
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from ptc_runtime.programs.plugin import Programs
 from ptc_runtime.programs.results import Completed, completed, render

@@ -1,7 +1,5 @@
 """Tools to look into the runtime, and to make tools during a session."""
 
-from __future__ import annotations
-
 import math
 from typing import TYPE_CHECKING, Any, Literal
 

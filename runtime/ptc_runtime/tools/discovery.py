@@ -1,7 +1,5 @@
 """Lets a script find and read the tools that the prompt had no room to declare."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from ptc_runtime.errors import ToolError

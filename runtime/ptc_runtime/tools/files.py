@@ -1,8 +1,6 @@
 """The file tools: read, write and edit."""
 
-from typing import Any
-
-from typing_extensions import TypedDict
+from typing import Any, TypedDict
 
 from ptc_runtime.errors import ToolError
 from ptc_runtime.files import text as texts

@@ -1,12 +1,8 @@
 """Commands that go on in the background, until they end or the session does."""
 
-from __future__ import annotations
-
 import asyncio
 import math
-from typing import TYPE_CHECKING
-
-from typing_extensions import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 from ptc_runtime.errors import ToolError
 from ptc_runtime.programs.plugin import Programs

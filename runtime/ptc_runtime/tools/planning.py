@@ -1,12 +1,8 @@
 """Tools for long work: a to-do list, plan mode, and a goal that keeps the agent going."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
-
-from typing_extensions import TypedDict
+from typing import TYPE_CHECKING, Literal, TypedDict
 
 from ptc_runtime.errors import ToolError
 from ptc_runtime.plugin import Injection, Plugin

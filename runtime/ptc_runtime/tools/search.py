@@ -1,13 +1,9 @@
 """The search tools: glob and grep."""
 
-from __future__ import annotations
-
 import errno
 import stat
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
-
-from typing_extensions import TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from ptc_runtime.errors import ToolError
 from ptc_runtime.files import text as texts

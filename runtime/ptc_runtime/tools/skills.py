@@ -4,9 +4,7 @@ import asyncio
 import contextlib
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
-
-from typing_extensions import TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from ptc_runtime.errors import ToolError
 from ptc_runtime.files.disk import is_within
@@ -64,7 +62,7 @@ def _render_matches(found: SkillMatches, arguments: dict[str, Any]) -> str:
 
 
 class SkillsPlugin(Plugin):
-    async def setup(self, runtime: "Runtime") -> None:
+    async def setup(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._settings = runtime.settings.skills
         self._library = Library(runtime.workspace.root, runtime.settings, runtime.tools)
@@ -77,13 +75,13 @@ class SkillsPlugin(Plugin):
         if self._settings.discovery != "catalog":
             runtime.add_tool(Tool(skill_search, read_only=True, render=_render_matches))
 
-    async def teardown(self, runtime: "Runtime") -> None:
+    async def teardown(self, runtime: Runtime) -> None:
         await asyncio.to_thread(self._library.close)
 
-    async def after_run(self, runtime: "Runtime") -> None:
+    async def after_run(self, runtime: Runtime) -> None:
         self._listing = None
 
-    async def context(self, runtime: "Runtime", prompt: str | None) -> Sequence[Injection]:
+    async def context(self, runtime: Runtime, prompt: str | None) -> Sequence[Injection]:
         listing = await asyncio.to_thread(self._scan)
         if not self._begun and runtime.conversation:
             self._resume(runtime.conversation, listing)
@@ -136,7 +134,7 @@ class SkillsPlugin(Plugin):
         skills = [SkillMatch(name=s.summary.name, description=s.summary.description) for s, _ in matches]
         return SkillMatches(skills=skills, method=method, note=note)
 
-    def _resume(self, conversation: "Conversation", listing: Listing) -> None:
+    def _resume(self, conversation: Conversation, listing: Listing) -> None:
         """Take up the skills that the conversation already holds. The loop drops a message that it has."""
         for source, message in zip(conversation.sources, conversation.messages, strict=True):
             if source == CATALOGUE:

@@ -1,7 +1,5 @@
 """The `subagent` tool: a child agent whose answer is a value."""
 
-from __future__ import annotations
-
 import json
 import math
 from typing import TYPE_CHECKING, Any

@@ -4,10 +4,9 @@ import asyncio
 import math
 import os
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import msgspec
-from typing_extensions import TypedDict
 
 from ptc_runtime.errors import ToolError
 from ptc_runtime.plugin import Plugin
@@ -45,18 +44,18 @@ class _SearchReply(msgspec.Struct):
 
 
 class WebPlugin(Plugin):
-    async def setup(self, runtime: "Runtime") -> None:
+    async def setup(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self.converters = asyncio.Semaphore(os.cpu_count() or 1)
         if not runtime.settings.web.searxng_url and runtime.tools.get("web_search") is web_search:
             runtime.remove_tool("web_search")
 
-    async def after_run(self, runtime: "Runtime") -> None:
+    async def after_run(self, runtime: Runtime) -> None:
         if "fetcher" in vars(self):
             self.fetcher.forget_refusals()
 
     @cached_property
-    def fetcher(self) -> "Fetcher":
+    def fetcher(self) -> Fetcher:
         from ptc_runtime.web.fetcher import Fetcher
 
         return Fetcher(self._runtime.settings.web, self._runtime.confirm)

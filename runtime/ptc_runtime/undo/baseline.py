@@ -145,7 +145,7 @@ class Baseline:
                     if opened and is_locked(info) and not ((old := self._entries.get(path)) and old.unlisted):
                         opened.enter_context(self._disk.opened_up(absolute(self._root, path)))
                     pending += [(prefix + n, i) for n, i in self._disk.stat_each(absolute(self._root, path))]
-                except (FileNotFoundError, NotADirectoryError):
+                except FileNotFoundError, NotADirectoryError:
                     info = None
                 except PermissionError:
                     unseen = {other for other in unseen if not other.startswith(prefix)}

@@ -133,7 +133,7 @@ class History:
         for record, position in self._lines.records(self._position):
             try:
                 self._take(*record)
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 raise PtcError(f"{self._lines.path} is damaged at byte {self._position}.") from None
             self._position = position
 

@@ -38,7 +38,7 @@ class _Target(NamedTuple):
     port: int
 
     @classmethod
-    def parse(cls, text: str, base: "_Target | None" = None) -> "_Target":
+    def parse(cls, text: str, base: _Target | None = None) -> _Target:
         if len(text) > MAX_URL_CHARACTERS:
             raise ToolError(f"A URL may have at most {MAX_URL_CHARACTERS:,} characters", "limit")
         try:
@@ -82,7 +82,7 @@ class Fetcher:
                     if not exempt:
                         self._refuse_private(target, addresses)
                     outcome = await _request_any(target, addresses)
-            except (TimeoutError, httpx2.TimeoutException):
+            except TimeoutError, httpx2.TimeoutException:
                 raise ToolError(f"{target.host} did not answer in time", "timeout") from None
             except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
                 raise ToolError(
@@ -133,7 +133,7 @@ async def _request_any(target: _Target, addresses: list[str]) -> Download | str:
     for address in addresses[:-1]:
         try:
             return await _request(target, address)
-        except (httpx2.ConnectError, httpx2.ConnectTimeout):
+        except httpx2.ConnectError, httpx2.ConnectTimeout:
             continue
     return await _request(target, addresses[-1])
 

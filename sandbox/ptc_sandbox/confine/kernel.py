@@ -12,6 +12,7 @@ PR_SET_CHILD_SUBREAPER = 36
 PR_SET_NO_NEW_PRIVS = 38
 
 _CAPABILITY_VERSION_3 = 0x20080522
+_MFD_CLOEXEC = 1
 
 Argument = int | bytes | ctypes.Array[ctypes.c_char] | None
 
@@ -47,7 +48,7 @@ def drop_capabilities(keep: int = 0) -> None:
 
 def memory_file(data: bytes) -> int:
     """A descriptor from which `data` can be read."""
-    fd = os.memfd_create("ptc")
+    fd = syscall("memfd_create", b"ptc", _MFD_CLOEXEC)  # Portable builds of Python lack `os.memfd_create`.
     with open(fd, "wb", closefd=False) as file:
         file.write(data)
         file.seek(0)

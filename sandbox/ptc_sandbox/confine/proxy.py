@@ -82,7 +82,7 @@ class _Caller(ExitStack):
         memory = self.keep(os.open(f"/proc/{self.thread}/mem", os.O_RDONLY))
         try:
             return os.pread(memory, size, address)
-        except (OSError, OverflowError):
+        except OSError, OverflowError:
             raise _refusal(errno.EFAULT) from None
 
     def open(self, folder: int, path: bytes, follow: bool = True) -> str:
@@ -158,7 +158,7 @@ class Proxy:
                     )
         except OSError as error:
             code = error.errno or errno.EPERM
-        except (struct.error, IndexError):
+        except struct.error, IndexError:
             code = errno.EFAULT
         with suppress(OSError):
             fcntl.ioctl(self._listener, _RESPOND, _RESPONSE.pack(ticket, 0, -code, action))

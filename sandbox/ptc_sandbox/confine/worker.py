@@ -1,7 +1,5 @@
 """The OS wall around the processes that run scripts."""
 
-from __future__ import annotations
-
 import errno
 from collections.abc import Callable, Sequence
 

@@ -23,7 +23,7 @@ for args, options in [
     try:
         subprocess.run(args, **options)
     except (OSError, subprocess.SubprocessError) as error:
-        print(type(error).__name__, str(error).partition(" after ")[0])
+        print(type(error).__name__, getattr(error, "cmd", error), getattr(error, "returncode", None))
 
 os.mkdir("sub")
 Path("sub/names.txt").write_text("b\na\n")

@@ -4,9 +4,9 @@ import datetime as dt
 import itertools
 import os
 from pathlib import Path
+from typing import TypedDict
 
 from pydantic import BaseModel
-from typing_extensions import TypedDict
 
 import ptc
 
@@ -19,7 +19,7 @@ class Row(TypedDict):
 
 
 class Tree(BaseModel):
-    children: list["Tree"] = []
+    children: list[Tree] = []
 
 
 @ptc.tool(read_only=True)

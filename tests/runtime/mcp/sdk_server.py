@@ -10,7 +10,7 @@ server = MCPServer("sdk", log_level="ERROR")
 
 class Node(BaseModel):
     label: str
-    children: list["Node"] = []
+    children: list[Node] = []
 
 
 @server.tool()

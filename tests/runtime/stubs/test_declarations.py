@@ -47,7 +47,7 @@ class Match:
 
 
 class Tree(BaseModel):
-    children: list["Tree"]
+    children: list[Tree]
     label: str | None = None
 
 

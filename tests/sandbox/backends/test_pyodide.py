@@ -23,7 +23,7 @@ def test_tools_files_and_the_loss_of_variables(workspace):
 
 def test_a_missing_node_is_named(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(PtcError, match="needs Node 20 or newer"):
+    with pytest.raises(PtcError, match="needs Node 26 or newer"):
         backends.prepare("pyodide", ())
     rows = {name: (ok, "no `node`" in detail) for name, ok, detail in backends.report()}
     assert rows == {"wasm": (True, False), "restricted": (True, False), "pyodide": (False, True)}

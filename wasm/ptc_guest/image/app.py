@@ -3,13 +3,13 @@
 import gc
 from typing import Any
 
-import wit_world
+import wit
 
 from ptc_guest.image.preload import preload
 from ptc_guest.kernel import Kernel
 
 _BYTES_HEADER = bytes.__basicsize__ - 1
-_transfer = wit_world.transfer
+_transfer = wit.transfer
 
 
 class _Transport:
@@ -29,7 +29,8 @@ _kernel = Kernel(_Transport())
 _marker = b""
 
 
-class WitWorld(wit_world.WitWorld):  # type: ignore[misc]
+@wit.guest
+class Guest(wit.WorldExports):  # type: ignore[misc]
     def locate(self, marker: str) -> int:
         global _marker
         _marker = marker.encode()

@@ -5,9 +5,9 @@ from typing import Any
 
 
 def is_library(namespace: dict[str, Any]) -> bool:
-    """Whether these are the globals of a standard-library module or of the guest's own."""
+    """Whether these are the globals of a standard-library module or of ptc's own."""
     package = str(namespace.get("__name__")).partition(".")[0]
-    return package == "ptc_guest" or package in sys.stdlib_module_names
+    return package in ("ptc_guest", "ptc_sandbox") or package in sys.stdlib_module_names
 
 
 def is_called_by_library() -> bool:

@@ -5,7 +5,9 @@ import os
 import signal
 import socket
 import sys
+import traceback
 from collections.abc import Sequence
+from functools import wraps
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
@@ -107,7 +109,23 @@ def _explain_https(request: Any) -> None:
     request.UnknownHandler.https_open = https_open
 
 
+def _keep_import_advice() -> None:
+    """From 3.15, a traceback rewords a failed import for an installation that the sandbox is not."""
+    describe = traceback.TracebackException.__init__
+
+    @wraps(describe)
+    def keeping_message(self: Any, exc_type: Any, exc_value: Any, *args: Any, **options: Any) -> None:
+        describe(self, exc_type, exc_value, *args, **options)
+        if isinstance(exc_value, ModuleNotFoundError):
+            self._str = str(exc_value)
+
+    traceback.TracebackException.__init__ = keeping_message  # type: ignore[method-assign]
+    # It would list every folder on sys.path through the gate, and fail where there is none.
+    vars(traceback)["_find_incompatible_extension_module"] = lambda name: None
+
+
 def install() -> None:
+    _keep_import_advice()
     sys.meta_path.append(_ExplainingFinder())
     _close_network()
     for module, (names, advice) in _MISSING_FUNCTIONS.items():

@@ -6,9 +6,7 @@ The native solutions make all independent calls in one request, and filter what 
 import json
 import re
 from random import Random
-from typing import Literal
-
-from typing_extensions import TypedDict
+from typing import Literal, TypedDict
 
 from ptc.compare.bundled.base import BundledTask, csv_rows, require_named, require_same
 from ptc.compare.scripted import Steps, View, run_code

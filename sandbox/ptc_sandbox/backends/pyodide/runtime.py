@@ -21,7 +21,7 @@ PLATFORM = "wasm32-pyemscripten_2026_0"
 GUEST_PACKAGES = "/ptc-site"
 STACK_MB = 64  # Running out of it is a crash, so Python's own check on recursion should come first.
 HERE = Path(__file__).parent
-_OLDEST_NODE = 20
+_OLDEST_NODE = 26
 _IN_UTC = {"TZ": "UTC"}
 
 

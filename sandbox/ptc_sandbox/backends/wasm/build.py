@@ -37,7 +37,8 @@ def main(step: str, folder: str) -> None:
     if step == "componentize":
         import componentize_py
 
-        sys.argv = "componentize-py -q -d ptc_guest/image/guest.wit componentize -p . app -o app.wasm".split()  # noqa: SIM905
+        common = ["--quiet", "--no-default-registries", "--wit-path", "ptc_guest/image/guest.wit"]
+        sys.argv = ["componentize-py", *common, "componentize", "-p", ".", "app", "-o", "app.wasm"]
         componentize_py.script()  # type: ignore[attr-defined]
     else:
         from wasmtime.component import Component

@@ -77,7 +77,7 @@ def intact_checksum(path: Path) -> int | None:
         if os.access(path.parent, os.W_OK):
             os.utime(path.with_suffix(".json"))
         return int(stamp["checksum"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return None
 
 

@@ -11,7 +11,7 @@ from ptc_sandbox.errors import PtcError
 from ptc_sandbox.packages import requirements, store
 from ptc_sandbox.packages.kept import Show
 
-GUEST_PYTHON = "3.14"
+GUEST_PYTHON = "3.15"
 _GUEST_FOLDER = "/ptc-packages"
 _LARGEST_MB = 256
 _SOURCES, _BYTECODE = "sources.zip", "bytecode.zip"

@@ -185,7 +185,7 @@ class NamedFile(Content):
             self._fetch(offset - len(overlap), min(size + len(overlap), gate.LARGEST_PIECE))
             if self._window.startswith(overlap):
                 return
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             pass
         # Something else has removed or replaced the file. Only what was read of the old one is left.
         self._window, self._window_start, self._window_ends_file = window, start, ended

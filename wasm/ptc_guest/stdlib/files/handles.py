@@ -18,8 +18,8 @@ _IS_NATIVE = sys.platform not in ("wasi", "emscripten")
 _STANDARD_STREAMS = ("stdin", "stdout", "stderr")
 _ACCESS = os.O_RDONLY | os.O_WRONLY | os.O_RDWR
 
-opened: dict["Handle", None] = {}
-descriptors: dict[int, "Handle"] = {}
+opened: dict[Handle, None] = {}
+descriptors: dict[int, Handle] = {}
 umask = 0o022
 _streams: dict[str, Any] = {}
 

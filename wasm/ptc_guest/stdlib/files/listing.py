@@ -79,7 +79,7 @@ def islink(path: Any) -> bool:
         if kind := _search and _search.kind(where):
             return kind == "symlink"
         return stat.S_ISLNK(status.of_path(where, shown, False).st_mode)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
 
 
@@ -135,7 +135,7 @@ class DirEntry:
     def _leads_to(self, kind: int) -> bool:
         try:
             return stat.S_IFMT(self.stat().st_mode) == kind
-        except (FileNotFoundError, PermissionError):  # The second is a link that leaves the workspace.
+        except FileNotFoundError, PermissionError:  # The second is a link that leaves the workspace.
             return False
 
     def __fspath__(self) -> Any:
@@ -149,7 +149,7 @@ class ScandirIterator:
     def __init__(self, entries: list[DirEntry]) -> None:
         self._entries = entries[::-1]
 
-    def __iter__(self) -> "ScandirIterator":
+    def __iter__(self) -> ScandirIterator:
         return self
 
     def __next__(self) -> DirEntry:
@@ -160,7 +160,7 @@ class ScandirIterator:
     def close(self) -> None:
         self._entries.clear()
 
-    def __enter__(self) -> "ScandirIterator":
+    def __enter__(self) -> ScandirIterator:
         return self
 
     def __exit__(self, *failure: object) -> None:

@@ -11,10 +11,6 @@ _LEFT_ALONE = ("posix", "_io", "_sqlite3")
 class _BuiltIn(staticmethod):  # type: ignore[type-arg]
     """Like a built-in function, it is pickled by name and does not become a method when a class holds it."""
 
-    def __init__(self, function: FunctionType, module: str, name: str) -> None:
-        super().__init__(function)
-        vars(self).update(__module__=module, __name__=name, __qualname__=name)
-
     def __reduce__(self) -> Any:
         return vars(self)["__name__"]
 
@@ -28,7 +24,8 @@ def replace(module: ModuleType, replacements: dict[str, Any]) -> None:
     originals = []
     for name, replacement in replacements.items():
         if isinstance(replacement, FunctionType):
-            replacement = _BuiltIn(replacement, module.__name__, name)
+            replacement = _BuiltIn(replacement)
+            vars(replacement).update(__module__=module.__name__, __name__=name, __qualname__=name)
         if hasattr(module, name):
             originals.append(getattr(module, name))
             by_identity[id(originals[-1])] = replacement

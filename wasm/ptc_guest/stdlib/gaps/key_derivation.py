@@ -60,7 +60,7 @@ def _mix_with_memory(data: bytes, n: int) -> bytes:
         table.append(block)
         block = _mix(block)
     for _ in range(n):
-        block = _mix(list(map(operator.xor, block, table[block[-4] % n])))
+        block = _mix(list(map(operator.xor, block, table[block[-4] % n], strict=False)))
     spread = b"".join(diagonal.to_bytes(32, "little") for diagonal in block)
     return b"".join(
         struct.pack("<16I", *(words[_DIAGONALS.index(i)] for i in range(16)))

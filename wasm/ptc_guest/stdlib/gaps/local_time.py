@@ -61,7 +61,7 @@ def _find(name: str) -> dt.tzinfo:
         return dt.UTC
     try:
         return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         try:
             return ZoneInfo.from_file(io.BytesIO(_EMPTY_ZONE + f"\n{name}\n".encode()))
         except ValueError:

@@ -94,7 +94,7 @@ class Popen:
     def kill(self) -> None:
         self.send_signal(SIGKILL)
 
-    def __enter__(self) -> "Popen":
+    def __enter__(self) -> Popen:
         return self
 
     def __exit__(self, *failure: object) -> None:

@@ -23,7 +23,7 @@ _NOT_STARTED = re.compile(
     rb"(?P<why>command not found|No such file or directory|Permission denied|Is a directory)\n"
 )
 
-unfinished: dict["Program", None] = {}
+unfinished: dict[Program, None] = {}
 # The guest's environment before any script, which is not the one that programs get.
 initial_environment: dict[str, str] = {}
 
@@ -31,7 +31,7 @@ initial_environment: dict[str, str] = {}
 class _Input(Content):
     seekable = False
 
-    def __init__(self, program: "Program") -> None:
+    def __init__(self, program: Program) -> None:
         self.program = program
 
     def write(self, offset: int | None, data: Any) -> None:
@@ -48,7 +48,7 @@ class _Input(Content):
 class _Output(Content):
     seekable = False
 
-    def __init__(self, program: "Program", name: str) -> None:
+    def __init__(self, program: Program, name: str) -> None:
         self.program = program
         self._name = name
 

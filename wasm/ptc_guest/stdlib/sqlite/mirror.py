@@ -22,7 +22,7 @@ _BYTES_A_RUN = 64 << 20
 _BYTES_A_COMMIT = 256 << 10
 _Base: Any = _sqlite3.Connection
 
-mirrors: weakref.WeakSet["Mirror"] = weakref.WeakSet()
+mirrors: weakref.WeakSet[Mirror] = weakref.WeakSet()
 
 
 def write_image(path: str, image: bytes) -> None:

@@ -11,7 +11,7 @@ from functools import partial
 from inspect import CO_GENERATOR
 from types import BuiltinFunctionType, CodeType, CoroutineType, FunctionType, GeneratorType, MethodType
 from types import coroutine as awaitable
-from typing import Any, TypeVar
+from typing import Any
 
 from ptc_guest.stdlib.threads import scheduler, twins
 from ptc_guest.stdlib.threads.rewrite import ITEM
@@ -19,7 +19,6 @@ from ptc_guest.stdlib.threads.scheduler import WAITING, suspend
 
 __all__ = ["WAITING", "suspend"]
 
-F = TypeVar("F", bound=Callable[..., Any])
 
 ITERATIONS_A_CHECK = 64
 Stop = StopIteration
@@ -34,13 +33,13 @@ take = _results.pop
 _caller_can_pause = False
 
 
-def resumable(function: F) -> F:
+def resumable[F: Callable[..., Any]](function: F) -> F:
     """Marks an async function whose coroutines twins await rather than pass on."""
     _resumable_code.add(id(function.__code__))
     return function
 
 
-def twin_of(plain: Callable[..., Any]) -> Callable[[F], F]:
+def twin_of[F: Callable[..., Any]](plain: Callable[..., Any]) -> Callable[[F], F]:
     """Declares the async function that twins call in place of `plain`."""
 
     def register(twin: F) -> F:

@@ -23,7 +23,7 @@ class Lock:
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
         if timeout == -1 and self._try():
             return True
-        return scheduler.drive(self._acquire(blocking, timeout))
+        return bool(scheduler.drive(self._acquire(blocking, timeout)))
 
     __enter__ = acquire
 

@@ -51,7 +51,7 @@ def _copy(value: Any, copies: dict[int, Any]) -> Any:
     known = len(copies)
     try:
         return copy.deepcopy(value, copies)
-    except (TypeError, copy.Error):  # modules, files and the like, which processes share too
+    except TypeError, copy.Error:  # modules, files and the like, which processes share too
         for half_made in list(copies)[known:]:
             del copies[half_made]
         return value

@@ -158,7 +158,7 @@ class Pool:
             if worker.is_alive():
                 thread.stop(worker)
 
-    def __enter__(self) -> "Pool":
+    def __enter__(self) -> Pool:
         return self
 
     __exit__ = terminate

@@ -167,7 +167,7 @@ Lock, RLock, Event, Condition, Semaphore, BoundedSemaphore, Barrier = (
 class Array(_Shared, array.array):  # type: ignore[type-arg]
     _lock: Any
 
-    def __new__(cls, typecode: str, size_or_initializer: Any, *, lock: Any = True) -> "Array":
+    def __new__(cls, typecode: str, size_or_initializer: Any, *, lock: Any = True) -> Array:
         items = [0] * size_or_initializer if isinstance(size_or_initializer, int) else size_or_initializer
         self: Array = super().__new__(cls, typecode, items)
         self._lock = RLock() if isinstance(lock, bool) else lock
@@ -229,7 +229,7 @@ class Manager:
         vars(self).update(_SHARED_KINDS, dict=_DictProxy, list=_ListProxy, Namespace=_Namespace)
         vars(self)["Value"] = lambda typecode, value: _Namespace(value=value)
 
-    def __enter__(self) -> "Manager":
+    def __enter__(self) -> Manager:
         return self
 
     def shutdown(self, *error: object) -> None:

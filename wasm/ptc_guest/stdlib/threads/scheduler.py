@@ -15,11 +15,9 @@ from collections import deque
 from collections.abc import Callable, Coroutine, Generator
 from contextvars import Context
 from types import coroutine
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from ptc_guest import link, loop
-
-T = TypeVar("T")
 
 WAITING: Any = object()
 
@@ -93,7 +91,7 @@ def virtual_time() -> float:
 
 
 @coroutine
-def suspend() -> Generator[Any, None, None]:
+def suspend() -> Generator[Any]:
     yield WAITING
 
 
@@ -128,7 +126,7 @@ async def give_way() -> None:
     await wait(waiter, None)
 
 
-def drive(waiting: Coroutine[Any, Any, T]) -> T:
+def drive[T](waiting: Coroutine[Any, Any, T]) -> T:
     """Run resumable code from plain code."""
     try:
         waiting.send(None)

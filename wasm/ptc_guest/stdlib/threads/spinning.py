@@ -9,7 +9,7 @@ from ptc_guest.stdlib.callers import is_library
 from ptc_guest.stdlib.threads import calls, scheduler
 
 _TOOL = 4  # one of the ids that Python leaves unassigned
-_monitoring: Any = getattr(sys, "monitoring", None)
+_monitoring: Any = sys.monitoring
 
 
 def _watch() -> None:
@@ -33,7 +33,6 @@ def _on_jump(code: CodeType, source: int, target: int) -> Any:
 
 
 def install() -> None:
-    if _monitoring:
-        _monitoring.use_tool_id(_TOOL, "threads")
-        _monitoring.register_callback(_TOOL, _monitoring.events.JUMP, _on_jump)
-        scheduler.on_pause.append(_watch)
+    _monitoring.use_tool_id(_TOOL, "threads")
+    _monitoring.register_callback(_TOOL, _monitoring.events.JUMP, _on_jump)
+    scheduler.on_pause.append(_watch)

@@ -60,7 +60,7 @@ def start(self: Any) -> None:
 async def _live(thread: Any) -> None:
     try:
         finish(await settle(pick(thread.run)()))
-    except (scheduler.Abandoned, SystemExit):
+    except scheduler.Abandoned, SystemExit:
         pass
     except MemoryError:
         raise
