@@ -1,8 +1,8 @@
 """Runs the same work on ptc, pydantic-monty and pyeryx in alternation, and prints ratios.
 
-    python benchmarks/peers.py [--python PYTHON_3_12] [--rounds 7] [--only sync,read]
+    python benchmarks/peers.py [--python PYTHON] [--rounds 7] [--only sync,read]
 
-ptc and the peers are installed in separate environments on one interpreter, which pyeryx needs to be 3.12+.
+ptc and the peers are installed in separate environments, on one interpreter.
 """
 
 import argparse
@@ -79,7 +79,7 @@ def row(*cells):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--python", default=">=3.12")
+    parser.add_argument("--python", default=sys.executable)
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--only", help=f"of {', '.join(WORKLOADS)}, start")
     parser.add_argument(

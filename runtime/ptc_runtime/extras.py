@@ -6,6 +6,8 @@ import sys
 from importlib import metadata
 from urllib.parse import unquote, urlsplit
 
+_NOT_BUILT_FOR_3_15 = ("ray", "embeddings")
+
 
 def install_command(extra: str) -> str:
     """It names the folder or wheel that ptc came from, since on PyPI the name `ptc` is not this project's."""
@@ -22,4 +24,7 @@ def install_command(extra: str) -> str:
         command = ["uv", "pip", "install", "--python", sys.executable]
     else:
         command = [sys.executable, "-m", "pip", "install"]
-    return shlex.join([*command, *editable, f"{source}[{extra}]"])
+    line = shlex.join([*command, *editable, f"{source}[{extra}]"])
+    if extra in _NOT_BUILT_FOR_3_15 and sys.version_info >= (3, 15):
+        return f"{line}  # if that finds no build for this Python, install ptc under Python 3.14"
+    return line

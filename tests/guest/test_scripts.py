@@ -210,3 +210,8 @@ def test_a_failed_import_can_be_printed_by_the_script(box):
     code = "import traceback\ntry: import not_there\nexcept ImportError: traceback.print_exc()"
     result = box.run(code)
     assert result.ok and "ModuleNotFoundError" in result.stderr and "site-packages" not in result.stderr
+
+
+def test_an_updating_file_names_its_mode_as_that_python_does(box):
+    code = "import sys, tempfile\ntempfile.TemporaryFile().mode, sys.version_info >= (3, 15)"
+    assert box.run(code).value in [("wb+", True), ("rb+", False)]

@@ -147,4 +147,4 @@ def install() -> None:
     # own dictionaries are changed.
     for kind, method in ((dt.datetime, now), (dt.datetime, utcnow), (dt.date, today)):
         gc.get_referents(vars(kind))[0][method.__name__] = classmethod(method)  # type: ignore[arg-type]
-    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
+    sys._clear_internal_caches()

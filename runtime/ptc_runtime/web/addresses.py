@@ -9,7 +9,7 @@ Address = IPv4Address | IPv6Address
 
 _NAT64 = ip_network("64:ff9b::/96")
 _GLOBAL_UNICAST = ip_network("2000::/3")
-# Older Pythons call most of the first one global. The second is a cloud's host agent.
+# Python calls two addresses of the first one global. The second is a cloud's host agent.
 _NOT_PUBLIC = (ip_network("192.0.0.0/24"), ip_network("168.63.129.16/32"))
 
 

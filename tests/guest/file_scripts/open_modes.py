@@ -1,3 +1,4 @@
+# A file opened for "w+" calls its mode "rb+" before Python 3.15, and the guest's may not be the host's.
 import copy
 import io
 import os
@@ -18,7 +19,15 @@ for mode in ("r", "w", "a", "x", "r+", "w+", "a+", "x+", "rb", "wb", "ab+", "rw"
             file.write("0123456789\n")
         try:
             with open(name, mode) as file:
-                print(mode, name, file.mode, file.name, file.tell(), file.readable(), file.writable())
+                print(
+                    mode,
+                    name,
+                    file.mode.replace("wb+", "rb+"),
+                    file.name,
+                    file.tell(),
+                    file.readable(),
+                    file.writable(),
+                )
                 attempt(file.read, 3)
                 attempt(file.write, b"xy" if "b" in mode else "xy")
                 attempt(file.seek, 0)
@@ -47,7 +56,7 @@ with io.FileIO("raw.bin", "w+") as raw:
     raw.write(memoryview(b"z"))
     raw.seek(-4, os.SEEK_END)
     room = bytearray(8)
-    print(raw.readinto(room), room, raw.truncate(3), raw.tell(), raw.mode, raw.isatty())
+    print(raw.readinto(room), room, raw.truncate(3), raw.tell(), raw.mode.replace("wb+", "rb+"), raw.isatty())
     attempt(raw.seek, -1)
 with open("raw.bin", "rb") as file:
     print(isinstance(file, io.BufferedReader), isinstance(file.raw, io.FileIO), file.peek(1), file.raw)

@@ -56,10 +56,9 @@ def end_run() -> None:
 def _adjust_glob(glob: Any) -> None:
     glob.glob = listing.as_one_search(glob.glob)
     glob.iglob = listing.as_one_search(glob.iglob)
-    if globber := getattr(glob, "_StringGlobber", None):
-        for name in ("scandir", "lstat"):
-            if getattr(globber, name, None) is getattr(posix, name):
-                setattr(globber, name, getattr(os, name))
+    for name in ("scandir", "lstat"):
+        if getattr(glob._StringGlobber, name, None) is getattr(posix, name):
+            setattr(glob._StringGlobber, name, getattr(os, name))
 
 
 def _adjust_pathlib(pathlib: Any) -> None:

@@ -45,7 +45,8 @@ def _parse(mode: str) -> tuple[int, str, bool]:
         raise ValueError("Must have exactly one of create/read/write/append mode and at most one plus")
     kind, updating = kinds.pop(), "+" in letters
     access = os.O_RDWR if updating else os.O_RDONLY if kind == "r" else os.O_WRONLY
-    raw_mode = f"{'r' if updating and kind == 'w' else kind}b{'+' * updating}"
+    shown = "r" if updating and kind == "w" and sys.version_info < (3, 15) else kind
+    raw_mode = f"{shown}b{'+' * updating}"
     _modes[mode] = access | _CREATION[kind], raw_mode, "b" in letters
     return _modes[mode]
 

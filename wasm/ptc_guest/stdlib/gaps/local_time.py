@@ -142,4 +142,4 @@ def _patch_datetime() -> None:
     gc.get_referents(vars(dt.datetime))[0].update(
         fromtimestamp=classmethod(fromtimestamp), timestamp=timestamp, astimezone=astimezone
     )
-    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
+    sys._clear_internal_caches()
