@@ -157,7 +157,7 @@ class TypedFunction:
         fields = {parameter.name: self._field(parameter) for parameter in parameters}
         extra = {"extra_items": kind} if more and (kind := self._type_of(more)) is not Any else {}
         config = ConfigDict(extra="allow" if more else "forbid", allow_inf_nan=True)
-        arguments = typing_extensions.TypedDict("Arguments", fields, **extra)  # type: ignore[operator]
+        arguments = typing_extensions.TypedDict("Arguments", fields, **extra)  # type: ignore[misc]
         return self._adapter_for(with_config(config)(arguments))
 
     def _adapter_for(self, kind: Any) -> TypeAdapter[Any]:
