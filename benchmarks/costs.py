@@ -103,7 +103,7 @@ def workers():
             fields = stat.read_text().rpartition(")")[2].split()
         except OSError:
             continue
-        if int(fields[2]) == group:
+        if int(fields[2]) == group and fields[0] != "Z":
             found[stat.parent] = fields
     return found
 

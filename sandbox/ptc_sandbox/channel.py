@@ -8,10 +8,12 @@ from collections.abc import Iterator
 
 from ptc_guest import frames
 from ptc_guest.frames import HEADER, LENGTH
+from ptc_sandbox.mailbox import Mailbox
 from ptc_sandbox.messages import Stopped
-from ptc_sandbox.patience import Patience, poller
+from ptc_sandbox.patience import Patience, give_way, poller
 
 _CHUNK = 65_536
+_MOST_PAUSES = 30_000  # about as long as the next
 _SEND_TIMEOUT = struct.pack("ll", 10, 0)
 WORKER_DIED = "The sandbox's worker process died."
 
@@ -35,12 +37,14 @@ async def readable(connection: socket.socket, seconds: float) -> bool:
 
 
 class Channel:
-    def __init__(self, connection: socket.socket) -> None:
+    def __init__(self, connection: socket.socket, mailbox: Mailbox) -> None:
         connection.setblocking(True)
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, _SEND_TIMEOUT)
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20)
         self.connection = connection
-        self.patience = Patience(connection)
+        self.patience = Patience(connection, mailbox.to_host)
+        self._outgoing = mailbox.to_worker
+        self._came_by_mail = False
         self._glance = poller(connection)  # its own, since two threads can't share one
         self._partial = bytearray()
         self._needed = 0
@@ -49,7 +53,10 @@ class Channel:
         size = sum(map(len, parts))
         try:
             if size < _CHUNK or len(parts) > 64:
-                self.connection.sendall(b"".join([LENGTH.pack(size), *parts]), socket.MSG_NOSIGNAL)
+                frame = b"".join([LENGTH.pack(size), *parts])
+                # A turn that came by mail shows that both sides have a core, so posting won't have to wait.
+                if not (self._came_by_mail and self._outgoing.post(frame, self._wait_for_reader)):
+                    self.connection.sendall(frame, socket.MSG_NOSIGNAL)
             else:
                 for part in (LENGTH.pack(size), *parts):
                     self.connection.sendall(part, socket.MSG_NOSIGNAL)
@@ -58,10 +65,10 @@ class Channel:
 
     def read(self) -> Iterator[tuple[int, bytes, bytes | memoryview]]:
         """The kind, JSON and blobs of each frame that is complete after one read. Never blocks."""
+        data: bytes | bytearray = self.patience.take_letter()
+        self._came_by_mail = bool(data)
         try:
-            data: bytes | bytearray = self.connection.recv(
-                _CHUNK * (4 if self._needed else 1), socket.MSG_DONTWAIT
-            )
+            data = data or self.connection.recv(_CHUNK * (4 if self._needed else 1), socket.MSG_DONTWAIT)
         except BlockingIOError:
             return
         except OSError:
@@ -89,6 +96,11 @@ class Channel:
             yield kind, text, memoryview(data)[middle:start] if blob_size else b""
         if start < size:
             self._partial = bytearray(data[start:])
+
+    def _wait_for_reader(self, times: int) -> None:
+        if times > _MOST_PAUSES or any(events & select.POLLHUP for _, events in self.patience.poll(0)):
+            raise Stopped("crash", WORKER_DIED)
+        give_way(times)
 
     def has_data(self) -> bool:
         return bool(self._glance(0))

@@ -20,7 +20,9 @@ import struct
 from typing import NoReturn, Protocol
 
 from ptc_guest.frames import LENGTH
-from ptc_sandbox.confine.kernel import syscall
+from ptc_sandbox.confine.kernel import PR_SET_CHILD_SUBREAPER, prctl, syscall
+from ptc_sandbox.line import Line
+from ptc_sandbox.mailbox import Mailbox
 
 HELLO, CHECKPOINT, PROMOTE = range(3)
 MESSAGE = struct.Struct("<BQ")  # kind, and the runs that the state holds or the earlier promotions
@@ -32,8 +34,8 @@ _REHEARSAL = pickle.dumps({"rehearsal": True}, 5)
 class Guest(Protocol):
     """A backend's side of a worker."""
 
-    def attach(self, connection: socket.socket) -> None:
-        """Talk to the host over this socket from now on."""
+    def attach(self, line: Line) -> None:
+        """Talk to the host over this line from now on."""
 
     def limit_memory(self, megabytes: int) -> None: ...
 
@@ -53,26 +55,31 @@ def die_with_host(lifeline: int) -> None:
 
 
 def serve_template(guest: Guest, requests: socket.socket) -> NoReturn:
-    """Fork a worker for each control socket that the host sends, with its megabytes as text."""
+    """Fork a worker for each control socket and mailbox that the host sends, with megabytes as text."""
+    # A standby outlives its worker. Adopted here it is reaped, which a container's first process may not do.
+    prctl(PR_SET_CHILD_SUBREAPER, 1)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     _rehearse(guest)
     gc.freeze()
     while True:
-        megabytes, descriptors, _, _ = socket.recv_fds(requests, 32, 1)
+        megabytes, descriptors, _, _ = socket.recv_fds(requests, 32, 2)
         if not descriptors:
             os._exit(0)
+        mailbox = Mailbox.over(descriptors[1])
+        os.close(descriptors[1])
         with socket.socket(fileno=descriptors[0]) as control, contextlib.suppress(BlockingIOError):
             if os.fork() == 0:
                 try:
                     requests.close()
-                    _work(guest, control, int(megabytes))
+                    _work(guest, control, mailbox, int(megabytes))
                 finally:
                     os._exit(0)
+        del mailbox  # The next worker must not inherit it.
 
 
-def _work(guest: Guest, control: socket.socket, megabytes: int) -> None:
+def _work(guest: Guest, control: socket.socket, mailbox: Mailbox, megabytes: int) -> None:
     _rehearse(guest)
-    connection = _greet(guest, control, 0)
+    connection = _greet(guest, control, mailbox, 0)
     guest.limit_memory(megabytes)
     runs = promotions = 0
     standby = None
@@ -91,10 +98,10 @@ def _work(guest: Guest, control: socket.socket, megabytes: int) -> None:
         earlier = promotions
         standby, promotions = _fork_standby(control, connection, promotions)
         if promotions > earlier:
-            connection = _greet(guest, control, runs)
+            connection = _greet(guest, control, mailbox, runs)
         control.send(MESSAGE.pack(CHECKPOINT, runs))
         _rehearse(guest)
-        guest.attach(connection)
+        guest.attach(Line(connection, mailbox))
 
 
 def _rehearse(guest: Guest) -> None:
@@ -103,7 +110,7 @@ def _rehearse(guest: Guest) -> None:
     with ours, theirs:
         ours.sendall(LENGTH.pack(len(_REHEARSAL)) + _REHEARSAL)
         ours.shutdown(socket.SHUT_WR)
-        guest.attach(theirs)
+        guest.attach(Line(theirs))
         guest.serve()
 
 
@@ -128,10 +135,10 @@ def _fork_standby(
     return None, promotions
 
 
-def _greet(guest: Guest, control: socket.socket, runs: int) -> socket.socket:
+def _greet(guest: Guest, control: socket.socket, mailbox: Mailbox, runs: int) -> socket.socket:
     # Made here, so that the host can ask the OS whose socket it is instead of trusting a reported pid.
     connection, hosts_end = socket.socketpair()
-    guest.attach(connection)
+    guest.attach(Line(connection, mailbox))
     with hosts_end:
         socket.send_fds(control, [MESSAGE.pack(HELLO, runs)], [hosts_end.fileno()])
     return connection

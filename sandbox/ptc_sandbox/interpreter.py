@@ -108,7 +108,7 @@ class Interpreter:
     async def _start(self) -> None:
         for _ in range(2):  # The spare, or the template itself, may have been killed since.
             template = running_template(*self._kind) or await asyncio.to_thread(start_template, *self._kind)
-            worker = Worker(template.take(self._memory_mb))
+            worker = Worker(*template.take(self._memory_mb))
             try:
                 if await worker.start():
                     self._template, self._worker, self.identity = template, worker, template.identity

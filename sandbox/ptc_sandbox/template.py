@@ -8,8 +8,10 @@ import subprocess
 import threading
 
 from ptc_sandbox import backends
+from ptc_sandbox.mailbox import Mailbox, mailbox_file
 from ptc_sandbox.python_process import start_python
 
+_Order = tuple[socket.socket, Mailbox]
 _Key = tuple[str, tuple[str, ...]]
 _templates: dict[_Key, Template] = {}
 _lock = threading.Lock()
@@ -31,22 +33,22 @@ class Template:
                 descriptors=shared,
             )
         os.close(lifeline)
-        self._spares: dict[int, socket.socket] = {}
+        self._spares: dict[int, _Order] = {}
         self.keep_spare(_USUAL_MEMORY_MB)
 
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def take(self, memory_mb: int) -> socket.socket:
-        """The control socket of a new worker, which greets on it when it is ready."""
+    def take(self, memory_mb: int) -> _Order:
+        """A new worker's control socket, on which it greets when it is ready."""
         return self._spares.pop(memory_mb, None) or self._order(memory_mb)
 
     def keep_spare(self, memory_mb: int) -> None:
         """There is one, made for the limit that was last asked for, so it only has to read its script."""
         if memory_mb not in self._spares:
             with contextlib.suppress(KeyError):
-                self._spares.popitem()[1].close()
+                self._spares.popitem()[1][0].close()
             with contextlib.suppress(OSError):  # Short of descriptors, `take` will try again.
                 self._spares[memory_mb] = self._order(memory_mb)
 
@@ -64,16 +66,21 @@ class Template:
     def close(self) -> None:
         """The OS then kills the template and all its workers."""
         os.close(self._lifeline)
-        for connection in (self._requests, *self._spares.values()):
+        for connection in (self._requests, *(control for control, _ in self._spares.values())):
             connection.close()
         assert self._process.stderr
         self._process.stderr.close()
 
-    def _order(self, memory_mb: int) -> socket.socket:
-        control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        with theirs, contextlib.suppress(BrokenPipeError, ConnectionResetError):
-            socket.send_fds(self._requests, [b"%d" % memory_mb], [theirs.fileno()])
-        return control
+    def _order(self, memory_mb: int) -> _Order:
+        shared = mailbox_file()
+        try:
+            mailbox = Mailbox.over(shared)
+            control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+            with theirs, contextlib.suppress(BrokenPipeError, ConnectionResetError):
+                socket.send_fds(self._requests, [b"%d" % memory_mb], [theirs.fileno(), shared])
+        finally:
+            os.close(shared)
+        return control, mailbox
 
 
 _retired: list[Template] = []

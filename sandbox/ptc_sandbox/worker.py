@@ -10,6 +10,7 @@ import struct
 from ptc_sandbox import forkserver
 from ptc_sandbox.channel import Channel, readable
 from ptc_sandbox.forkserver import MESSAGE
+from ptc_sandbox.mailbox import Mailbox
 
 _GREETING_SECONDS = 120
 _CHECKPOINT_SECONDS = 5
@@ -22,8 +23,9 @@ class Worker:
 
     channel: Channel
 
-    def __init__(self, control: socket.socket) -> None:
+    def __init__(self, control: socket.socket, mailbox: Mailbox) -> None:
         self._control = control
+        self._mailbox = mailbox
         self._pid = 0
         self._checkpointed = 0
         self._promotions = 0
@@ -116,7 +118,7 @@ class Worker:
             credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
             pid = _CREDENTIALS.unpack(credentials)[0]
             if pid > 1 and pid != os.getpid():
-                self._pid, self.runs, self.channel = pid, runs, Channel(connection)
+                self._pid, self.runs, self.channel = pid, runs, Channel(connection, self._mailbox)
                 return kind
         if connection:
             connection.close()

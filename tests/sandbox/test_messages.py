@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from ptc_guest import frames
 from ptc_guest.values import SCALARS
 from ptc_sandbox.channel import Channel
+from ptc_sandbox.mailbox import Mailbox
 from ptc_sandbox.messages import Done, Stopped, Turn, decode
 
 atoms = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5)
@@ -45,7 +46,7 @@ def test_anything_decodes_or_stops_the_run(kind, text, blobs):
 def test_frames_survive_any_chunking(bodies, step):
     stream = b"".join(frames.HEADER.pack(1, len(text), len(blob)) + text + blob for text, blob in bodies)
     ours, theirs = socket.socketpair()
-    with contextlib.closing(Channel(ours)) as channel, theirs:
+    with contextlib.closing(Channel(ours, Mailbox.over(None))) as channel, theirs:
         received = []
         for start in range(0, len(stream), step):
             theirs.send(stream[start : start + step])
@@ -55,7 +56,11 @@ def test_frames_survive_any_chunking(bodies, step):
 
 def test_an_oversized_frame_is_refused_from_its_header():
     ours, theirs = socket.socketpair()
-    with contextlib.closing(Channel(ours)) as channel, theirs, pytest.raises(Stopped, match="MiB"):
+    with (
+        contextlib.closing(Channel(ours, Mailbox.over(None))) as channel,
+        theirs,
+        pytest.raises(Stopped, match="MiB"),
+    ):
         theirs.send(frames.HEADER.pack(1, 0xFFFFFFFF, 0))
         list(channel.read())
 

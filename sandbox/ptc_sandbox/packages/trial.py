@@ -97,7 +97,7 @@ def _run(launch: Launch, code: str, **variables: Any) -> Any:
 
 
 async def _serve(template: Template, setup: dict[str, Any]) -> Any:
-    worker = Worker(template.take(_MEMORY_MB))
+    worker = Worker(*template.take(_MEMORY_MB))
     try:
         if not await worker.start():
             raise PtcError(f"The sandbox could not start: {template.last_words()}")

@@ -16,6 +16,7 @@ from ptc_sandbox.backends.wasm.image import package_folder
 from ptc_sandbox.confine.kernel import PR_SET_PDEATHSIG, prctl
 from ptc_sandbox.confine.worker import confine_worker
 from ptc_sandbox.forkserver import serve_template
+from ptc_sandbox.line import Line
 from ptc_sandbox.patience import poller
 
 # What Node may use beyond Python's own limit, as for compiling WASM.
@@ -39,7 +40,8 @@ class PyodideGuest:
         libraries = shared_libraries(str(Path(node).parents[1]))
         self._readable = [*own, *self._mounts.values(), *libraries, _NODE_PARTS, os.devnull]
 
-    def attach(self, connection: socket.socket) -> None:
+    def attach(self, line: Line) -> None:
+        connection = line.connection
         # A rehearsal, whose request is already waiting, warms forked pages. Node has none.
         self._is_rehearsal = connection is not self._host and bool(poller(connection)(0))
         if not (self._is_rehearsal or self._host):

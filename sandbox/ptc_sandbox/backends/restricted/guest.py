@@ -11,12 +11,13 @@ from types import SimpleNamespace
 from typing import Any
 
 import ptc_guest
-from ptc_sandbox import forkserver, patience
+from ptc_sandbox import forkserver
 from ptc_sandbox.backends.memory import footprint, lower_limit
 from ptc_sandbox.backends.restricted import guards, policy
 from ptc_sandbox.backends.system_files import shared_libraries
 from ptc_sandbox.confine import landlock
 from ptc_sandbox.confine.worker import confine_worker
+from ptc_sandbox.line import Line
 
 # A worker with a second thread can't be forked, and would lose its variables at a timeout.
 _SINGLE_THREADED = {
@@ -31,8 +32,7 @@ _exit = os._exit
 
 
 class _Transport:
-    connection: socket.socket
-    patience: patience.Patience
+    line: Line
 
     def allocate(self, size: int, prefix: Any) -> bytearray:
         buffer = bytearray(size)
@@ -41,13 +41,8 @@ class _Transport:
 
     def transfer(self, data: bytes, buffer: Any, start: int, end: int) -> int:
         try:
-            if data:
-                self.connection.sendall(data)
-                if end == start:
-                    return 0
-                self.patience.spin()
-            return self.connection.recv_into(memoryview(buffer)[start:end]) or _exit(0)
-        except OSError:  # The host has gone.
+            return self.line.transfer(data, memoryview(buffer)[start:end])
+        except OSError, EOFError:  # The host has gone.
             _exit(1)
 
 
@@ -65,9 +60,8 @@ class NativeGuest:
         real_os.dup2(silence, 2)  # Nobody reads it from here on, so a C library could fill it and hang.
         real_os.close(silence)
 
-    def attach(self, connection: socket.socket) -> None:
-        self._transport.connection = connection
-        self._transport.patience = patience.Patience(connection)
+    def attach(self, line: Line) -> None:
+        self._transport.line = line
 
     def limit_memory(self, megabytes: int) -> None:
         allowed = megabytes << 20

@@ -17,7 +17,7 @@ from ptc_guest import frames
 from ptc_sandbox.backends.wasm.engine import ADDRESS_SPACE, STACK_BYTES, make_engine
 from ptc_sandbox.confine.worker import confine_worker
 from ptc_sandbox.forkserver import serve_template
-from ptc_sandbox.patience import Patience
+from ptc_sandbox.line import Line
 
 _SMALL_HEAP_BYTES = 2 << 20
 _VALUE_SIZE = ctypes.sizeof(ffi.wasmtime_component_val_t)
@@ -33,8 +33,7 @@ _PROCESS = memoryview((ctypes.c_char * (1 << 62)).from_address(0x1000)).cast("B"
 
 
 class WasmGuest:
-    _connection: socket.socket
-    _patience: Patience
+    _line: Line
 
     def __init__(self, image: str) -> None:
         engine = make_engine()
@@ -58,16 +57,15 @@ class WasmGuest:
         locate: Any = instance.get_func(self._store, "locate")
         marker = os.urandom(16).hex()
         base, self._initial_bytes = _find_memory(locate(self._store, marker), marker.encode())
-        # Only the OS reads and writes this view, and it answers EFAULT past the guest's real size.
+        # All of it is reserved for the guest, so an address past its real size can only end this worker.
         self._memory = _PROCESS[base - 0x1000 :][:ADDRESS_SPACE]
         # Big values then cost a few page faults instead of thousands. A small heap keeps small pages.
         small = self._initial_bytes + _SMALL_HEAP_BYTES
         madvise = ctypes.CDLL(None).madvise
         madvise(ctypes.c_size_t(base + small), ctypes.c_size_t(ADDRESS_SPACE - small), mmap.MADV_HUGEPAGE)
 
-    def attach(self, connection: socket.socket) -> None:
-        self._connection = connection
-        self._patience = Patience(connection)
+    def attach(self, line: Line) -> None:
+        self._line = line
 
     def limit_memory(self, megabytes: int) -> None:
         self._store.set_limits(memory_size=self._initial_bytes + (megabytes << 20))
@@ -77,20 +75,15 @@ class WasmGuest:
             self._serve(self._store)
         except WasmtimeError as trap:
             text = json.dumps({"error": _describe(str(trap))}).encode()
-            self._connection.sendall(frames.HEADER.pack(frames.DONE, len(text), 0) + text)
+            self._line.connection.sendall(frames.HEADER.pack(frames.DONE, len(text), 0) + text)
 
     def _transfer(self, _data: int, _store: int, _type: int, args: int, _n: int, result: int, _m: int) -> int:
         try:
             out_at, out_size, in_at, in_size = _FOUR_U32.unpack_from(_PROCESS, args - 0x1000)
-            received = 0
-            if out_size:
-                self._connection.sendall(self._memory[out_at : out_at + out_size])
-                if in_size:
-                    self._patience.spin()
-            if in_size and not (
-                received := self._connection.recv_into(self._memory[in_at : in_at + in_size])
-            ):
-                os._exit(0)
+            memory = self._memory
+            received = self._line.transfer(
+                memory[out_at : out_at + out_size], memory[in_at : in_at + in_size]
+            )
             _U32_RESULT.pack_into(_PROCESS, result - 0x1000, _U32_KIND, received)
         except BaseException:  # The host has gone, or the guest named memory that it doesn't have.
             os._exit(1)

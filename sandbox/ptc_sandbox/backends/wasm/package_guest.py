@@ -12,6 +12,7 @@ from ptc_sandbox.backends.wasm.guest import WasmGuest, raise_stack_limit
 from ptc_sandbox.confine.worker import confine_worker
 from ptc_sandbox.errors import PtcError
 from ptc_sandbox.forkserver import serve_template
+from ptc_sandbox.line import Line
 from ptc_sandbox.packages.bare_run import bare_run
 
 _MOUNT = (
@@ -39,7 +40,7 @@ def _mount(guest: WasmGuest, archives: tuple[str, ...]) -> int:
     """Returns the bytes that they take."""
     data = [Path(archive).read_bytes() for archive in archives]
     with _OneRequest(bare_run(_MOUNT, archives=data)) as host:
-        guest.attach(host)
+        guest.attach(Line(host))
         guest.serve()
     if error := json.loads(host.last_frame[HEADER.size :])["error"]:
         raise PtcError(f"its packages are damaged ({error['message']}). Delete {Path(archives[0]).parent}.")
