@@ -66,7 +66,7 @@ class TypedFunction:
         if self._bound and (fixed := self._bound & arguments.keys()):
             raise ValueError(f"there is no parameter {min(fixed)}")
         try:
-            return typing.cast("dict[str, Any]", self._validate(arguments))
+            return self._validate(arguments)  # type: ignore[no-any-return]
         except ValidationError as error:
             raise ValueError("; ".join(map(_problem, error.errors()[:_PROBLEMS_SHOWN]))) from None
 

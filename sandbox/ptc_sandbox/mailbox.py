@@ -15,7 +15,7 @@ _SLOT_BYTES = 16_384
 _LETTER_AT = 128
 # 32-bit words. The reader writes the first pair and the sender the second, each in its own cache line.
 _LISTENING, _TAKEN, _POSTED, _SIZE = 0, 1, 16, 17
-_LOOKS = range(96)
+_LOOKS = (None,) * 400  # about 10 microseconds
 # A letter must be seen before the word that announces it, and Python has no fence to ask for that.
 _STORES_KEEP_ORDER = os.uname().machine == "x86_64"
 
@@ -37,7 +37,7 @@ class Slot:
         return ticket
 
     def look(self, ticket: int) -> bytes:
-        """Watch for a few microseconds. Empty means that nothing came."""
+        """Watch for a moment. Empty means that nothing came."""
         words = self._words
         for _ in _LOOKS:
             if words[_POSTED] == ticket:

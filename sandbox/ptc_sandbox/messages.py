@@ -3,13 +3,19 @@
 import json
 import re
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
+
+import msgspec
+from msgspec import Meta
 
 from ptc_guest import frames
 from ptc_guest.values import MAX_DEPTH, untag
 
 ErrorKind = Literal["syntax", "exception", "timeout", "memory", "limit", "crash", "cancelled"]
-Request = tuple[int, str, list[Any], dict[str, Any]]  # ticket, name, positional and named arguments
+Ticket = Annotated[int, Meta(ge=0, lt=1 << 32)]
+Readings = list[Annotated[int, Meta(ge=0, le=(1 << 63) - 1)]]
+# The ticket, the name, and the positional and named arguments.
+Request = tuple[Ticket, Annotated[str, Meta(max_length=999)], list[Any], dict[str, Any]]
 
 _GUEST_ERROR_KINDS = ("syntax", "exception", "memory", "crash")
 _STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
@@ -38,13 +44,13 @@ class Stopped(Exception):
         self.error = ScriptError(kind, message)
 
 
-class Turn(NamedTuple):
+class Turn(msgspec.Struct, array_like=True):
     """The guest waits for an answer: for a result, or at most `wait` seconds."""
 
-    wait: float | None
+    wait: Annotated[float, Meta(ge=0, lt=1e10)] | None
     calls: list[Request]
-    cancelled: list[int]
-    clock: list[int]
+    cancelled: list[Ticket]
+    clock: Readings
     sleeping: bool
     size: int
 
@@ -60,19 +66,10 @@ def decode(kind: int, text: bytes, blobs: bytes | memoryview) -> Turn | Done:
         data = _load(text, blobs)
         if kind == frames.DONE:
             return _done(data)
-        _require(kind in (frames.TURN, frames.SLEEP))
-        wait, calls, cancelled, clock = data
-        _require(type(calls) is list and (wait is None or (type(wait) in (int, float) and 0 <= wait < 1e10)))
-        for ticket, name, positional, named in calls:
-            if not (type(ticket) is int and 0 <= ticket < 1 << 32 and type(name) is str and len(name) < 1000):
-                raise ValueError("a call is malformed")
-            if type(positional) is not list or type(named) is not dict:
-                raise ValueError("a call's arguments are malformed")
-            for key in named:
-                _require(type(key) is str)
-        return Turn(
-            wait, calls, _integers(cancelled), _integers(clock), kind == frames.SLEEP, len(text) + len(blobs)
-        )
+        if type(data) is not list or len(data) != 4 or kind not in (frames.TURN, frames.SLEEP):
+            raise ValueError("not a turn")
+        data += kind == frames.SLEEP, len(text) + len(blobs)
+        return msgspec.convert(data, Turn)
     except (
         ValueError,
         TypeError,
@@ -117,15 +114,7 @@ def _done(data: dict[str, Any]) -> Done:
         error = ScriptError(**error)
         _require(error.kind in _GUEST_ERROR_KINDS and type(error.exit_code) is int)
         _require(type(error.message) is str and type(error.traceback) is str)
-    return Done(data.get("value"), error, _integers(data.get("clock", [])))
-
-
-def _integers(found: Any) -> list[int]:
-    if type(found) is not list or (
-        found and not all(type(item) is int and 0 <= item < 1 << 63 for item in found)
-    ):
-        raise ValueError("expected a list of integers")
-    return found
+    return Done(data.get("value"), error, msgspec.convert(data.get("clock", []), Readings))
 
 
 def _require(condition: bool) -> None:

@@ -123,13 +123,13 @@ def has_news() -> bool:
 
 
 def call_with(name: str, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
-    outcome: list[Any] = []
-    queue(name, positional, named, lambda *result: outcome.extend(result))
+    outcome: dict[bool, Any] = {}
+    queue(name, positional, named, outcome.__setitem__)
     while not outcome:
         take_turn(None)
-    if outcome[0]:
-        return outcome[1]
-    raise outcome.pop()  # Left in the list, it would keep the caller's frames and open files alive.
+    if True in outcome:
+        return outcome[True]
+    raise outcome.pop(False)  # Left there, it would keep the caller's frames and open files alive.
 
 
 def call(name: str, /, **args: Any) -> Any:

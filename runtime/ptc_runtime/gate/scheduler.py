@@ -71,9 +71,14 @@ class Scheduler:
             self._lane_is_busy = call.tool.serial  # type: ignore[union-attr]
             self._mark_running(call)
             self.outstanding += 1
-        if not self._end(call, *self._invoke(call), deliver=False):
+        value, error = self._invoke(call)
+        if self._running.pop(call, None) is None:
             return False
-        self.outstanding -= 1
+        self._gate.finish(call, value, error)
+        with self._lock:
+            self._return_slot(call)
+            self._lane_is_busy = False
+            self.outstanding -= 1
         return True
 
     def collect(self) -> list[Call]:
@@ -251,7 +256,6 @@ class Scheduler:
         call: Call,
         value: Any,
         error: BaseException | None,
-        deliver: bool = True,
         following: list[Call | None] | None = None,
     ) -> bool:
         """False means that it had been ended already. A draining thread gets its next call in `following`."""
@@ -260,8 +264,7 @@ class Scheduler:
         self._gate.finish(call, value, error)
         serial = call.tool.serial  # type: ignore[union-attr]
         with self._lock:
-            if deliver:
-                self._finished.append(call)
+            self._finished.append(call)
             self._return_slot(call)
             self._lane_is_busy &= not serial
             if following is None:
@@ -274,7 +277,7 @@ class Scheduler:
             # Each wake costs the lane its turn at the interpreter, so it reports in batches.
             is_batching = serial and self._lane_is_busy and len(self._finished) < _SERIAL_RESULTS_A_WAKE
         self._start_tasks(granted)
-        if deliver and not is_batching:
+        if not is_batching:
             self.wake()
         return True
 

@@ -1,5 +1,6 @@
 """Runs a script again, giving it the answers and the clock readings that it had the first time."""
 
+import copy
 import pickle
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -143,7 +144,7 @@ class Replay:
             if logged and logged.result and "lost" in logged.result and "effect" in logged.event:
                 self._answered(ticket)  # which says why it can't be
         trace.count -= len(still_open)
-        return turn._replace(calls=still_open, cancelled=[])
+        return copy.replace(turn, calls=still_open, cancelled=[])
 
 
 def _diverged(how: str) -> CannotResume:

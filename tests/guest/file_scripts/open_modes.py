@@ -75,3 +75,34 @@ print(Holder().opener("private").read(), copy.deepcopy([open]), pickle.loads(pic
 with open(os.devnull, "w") as nothing:
     print("gone", file=nothing)
 print(repr(open(os.devnull).read()), len(open("/dev/urandom", "rb").read(5)))
+
+# A text file read whole has no layers until something else is asked of it.
+with open("whole.txt", "wb") as out:
+    out.write("é one\r\ntwo\rthree\n".encode())
+with open("whole.txt") as whole:
+    print(repr(whole.read()), repr(whole.read()), whole.tell(), whole.seek(0), whole.readline(), next(whole))
+with open("whole.txt", encoding="utf-8") as whole:
+    whole.read()
+print(
+    whole.closed,
+    whole.name,
+    whole.mode,
+    whole.encoding,
+    isinstance(whole, io.TextIOBase),
+    type(whole).__name__,
+)
+for use in (whole.read, whole.readline, whole.__enter__, lambda: list(whole)):
+    try:
+        use()
+    except ValueError:
+        print("closed")
+lines = iter(open("whole.txt"))
+print(list(lines), repr(open("whole.txt").read(2)))
+growing = open("whole.txt")
+growing.read()
+with open("whole.txt", "ab") as out:
+    out.write(b"four\xff")
+try:
+    growing.read()
+except UnicodeDecodeError as error:
+    print(error)

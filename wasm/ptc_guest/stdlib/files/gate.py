@@ -118,7 +118,7 @@ def save_all() -> None:
 
 def _call(route: str, shown: Any, shown2: Any, /, **arguments: Any) -> Any:
     try:
-        return link.call(route, **arguments)
+        return link.call_with(route, (), arguments)
     except link.ToolError as failure:
         # A cycle through the traceback would keep the callers' frames alive, and so their files open.
         failure.__traceback__ = None

@@ -8,10 +8,12 @@ import os
 import sys
 import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from ptc_guest.stdlib.files import gate, handles
 from ptc_guest.stdlib.files.errors import error
+from ptc_guest.stdlib.files.unbuilt import UnbuiltText
 
 # These hand a descriptor to C code if the file has one, and otherwise use its methods.
 _NEED_REAL_DESCRIPTORS = ("numpy", "pandas", "PIL", "pyarrow", "scipy")
@@ -21,6 +23,7 @@ _CREATION = {
     "a": os.O_CREAT | os.O_APPEND,
     "x": os.O_CREAT | os.O_EXCL,
 }
+_READ_AT_ONCE = (None, "locale", "utf-8", "utf8", "UTF-8")
 _CLOSED = "I/O operation on closed file"
 
 Opener = Callable[[Any, int], int]
@@ -218,7 +221,7 @@ def open(
     opener: Opener | None = None,
 ) -> Any:
     """Open a file and return a stream. Text is UTF-8 unless `encoding` says otherwise."""
-    _, raw_mode, binary = _modes.get(mode) or _parse(mode)
+    binary = (_modes.get(mode) or _parse(mode))[2]
     if not isinstance(file, int):
         file = os.fspath(file)
     elif handles.is_real(file):
@@ -234,6 +237,15 @@ def open(
         raise
     if not buffering:
         return raw
+    if mode == "r" and encoding in _READ_AT_ONCE and errors is newline is None and buffering < 0:
+        return UnbuiltText(raw, partial(_layered, raw, mode, buffering, encoding, errors, newline))
+    return _layered(raw, mode, buffering, encoding, errors, newline)
+
+
+def _layered(
+    raw: FileIO, mode: str, buffering: int, encoding: str | None, errors: str | None, newline: str | None
+) -> Any:
+    _, raw_mode, binary = _modes[mode]
     size = buffering if buffering > 1 else io.DEFAULT_BUFFER_SIZE
     stream: Any = raw
     try:
