@@ -16,6 +16,7 @@ _LETTER_AT = 128
 # 32-bit words. The reader writes the first pair and the sender the second, each in its own cache line.
 _LISTENING, _TAKEN, _POSTED, _SIZE = 0, 1, 16, 17
 _LOOKS = (None,) * 400  # about 10 microseconds
+_GLANCE = (None,)
 # A letter must be seen before the word that announces it, and Python has no fence to ask for that.
 _STORES_KEEP_ORDER = os.uname().machine == "x86_64"
 
@@ -36,10 +37,10 @@ class Slot:
         ticket = self._words[_LISTENING] = ((self._words[_LISTENING] | 1) + 2) & 0xFFFFFFFF
         return ticket
 
-    def look(self, ticket: int) -> bytes:
-        """Watch for a moment. Empty means that nothing came."""
+    def look(self, ticket: int, linger: bool = True) -> bytes:
+        """Watch for a moment, or just glance. Empty means that nothing came."""
         words = self._words
-        for _ in _LOOKS:
+        for _ in _LOOKS if linger else _GLANCE:
             if words[_POSTED] == ticket:
                 letter = self._letter[: words[_SIZE]].tobytes()
                 words[_TAKEN] = ticket

@@ -36,6 +36,8 @@ class Patience:
         self.poll = poller(connection)
         self._incoming = incoming
         self._letter = b""
+        # While frames come by the socket, cores may be short, so it gives way at every look.
+        self._gets_letters = False
         self._skips = 0
         self._penalty = 0
 
@@ -48,14 +50,14 @@ class Patience:
         ticket = incoming.listen()
         try:
             deadline = perf_counter() + _WINDOW_SECONDS
-            while not (letter := incoming.look(ticket)) and not poll(0):
+            while not (letter := incoming.look(ticket, self._gets_letters)) and not poll(0):
                 if perf_counter() > deadline:
                     self._skips, self._penalty = self._penalty, min(self._penalty * 2 + 1, _MOST_SKIPS)
                     return False
                 os.sched_yield()
         finally:
             incoming.stop_listening(ticket)
-        self._letter, self._penalty = letter, 0
+        self._letter, self._gets_letters, self._penalty = letter, bool(letter), 0
         return True
 
     def take_letter(self) -> bytes:

@@ -13,7 +13,7 @@ _transfer = wit.transfer
 
 
 class _Transport:
-    """Passes addresses, so that the OS copies straight between the socket and guest memory."""
+    """Passes addresses, so that the worker copies straight in and out of guest memory."""
 
     def allocate(self, size: int, prefix: Any) -> bytes:
         return bytes(prefix).ljust(size, b"\0")
