@@ -6,6 +6,7 @@ ptc and the peers are installed in separate environments, on one interpreter.
 """
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -129,7 +130,7 @@ def main():
 def starts(ours, theirs, folder, backends, rounds):
     options = {
         "cwd": folder,
-        "env": {"PTC_HOME": str(folder.parent / "home"), "HOME": str(Path.home()), "PATH": "/usr/bin:/bin"},
+        "env": {"PTC_HOME": str(folder.parent / "home"), "HOME": str(Path.home()), "PATH": os.environ["PATH"]},
     }
     takers = {
         b: starting(ours / "ptc", "exec", "-", "--backend", b, input=b"print(1+1)", **options)

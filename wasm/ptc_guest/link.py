@@ -13,7 +13,7 @@ from ptc_guest.frames import HEADER, LENGTH, RESULT
 from ptc_guest.values import Blobs, flatten, with_descriptions
 
 _INBOX_BYTES = 65_536
-_CALLS_A_TURN = 256
+_CALLS_A_TURN = 1024
 _FULL_OUTBOX = 16 << 20
 
 Settle = Callable[[bool, Any], None]
