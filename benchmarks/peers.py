@@ -130,7 +130,11 @@ def main():
 def starts(ours, theirs, folder, backends, rounds):
     options = {
         "cwd": folder,
-        "env": {"PTC_HOME": str(folder.parent / "home"), "HOME": str(Path.home()), "PATH": os.environ["PATH"]},
+        "env": {
+            "PTC_HOME": str(folder.parent / "home"),
+            "HOME": str(Path.home()),
+            "PATH": os.environ["PATH"],
+        },
     }
     takers = {
         b: starting(ours / "ptc", "exec", "-", "--backend", b, input=b"print(1+1)", **options)

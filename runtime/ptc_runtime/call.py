@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ptc_runtime.errors import ToolError
     from ptc_runtime.tool import Tool
+    from ptc_sandbox.packing import Packed
 
 
 class Call:
@@ -15,7 +16,7 @@ class Call:
     needs_approval = False
     started = 0.0
     value: Any = None
-    packed = b""
+    packed: Packed = b""
     error: ToolError | None = None
     check = 0
     is_logged = False

@@ -10,6 +10,7 @@ from ptc_guest import frames
 from ptc_guest.frames import HEADER, LENGTH
 from ptc_sandbox.mailbox import Mailbox
 from ptc_sandbox.messages import Stopped
+from ptc_sandbox.packing import LONG, Packed
 from ptc_sandbox.patience import Patience, give_way, poller
 
 _CHUNK = 65_536
@@ -49,17 +50,18 @@ class Channel:
         self._partial = bytearray()
         self._needed = 0
 
-    def send(self, parts: list[bytes]) -> None:
+    def send(self, parts: list[Packed]) -> None:
         size = sum(map(len, parts))
         try:
-            if size < _CHUNK or len(parts) > 64:
-                frame = b"".join([LENGTH.pack(size), *parts])
+            if size < LONG:
+                frame = b"".join([LENGTH.pack(size), *parts])  # type: ignore[list-item]  # None is long.
                 # A turn that came by mail shows that both sides have a core, so posting won't have to wait.
                 if not (self._came_by_mail and self._outgoing.post(frame, self._wait_for_reader)):
                     self.connection.sendall(frame, socket.MSG_NOSIGNAL)
             else:
                 for part in (LENGTH.pack(size), *parts):
-                    self.connection.sendall(part, socket.MSG_NOSIGNAL)
+                    for piece in (part,) if isinstance(part, bytes) else part:
+                        self.connection.sendall(piece, socket.MSG_NOSIGNAL)
         except OSError:
             raise Stopped("crash", WORKER_DIED) from None
 

@@ -11,6 +11,7 @@ from typing import Any
 from ptc_guest import frames
 from ptc_sandbox.channel import WORKER_DIED, Channel, readable
 from ptc_sandbox.messages import Done, Stopped, Turn, decode
+from ptc_sandbox.packing import Packed
 
 OutputSink = Callable[[str, bytes], None]
 _LONGEST_HOLD_OF_THE_LOOP = 0.002
@@ -66,7 +67,7 @@ class Execution:
         """For the thread that has the channel: whether `poll` has something to read."""
         return bool(self._channel.patience.poll(0))
 
-    def answer(self, results: list[bytes]) -> None:
+    def answer(self, results: list[Packed]) -> None:
         """`results` alternates a RESULT header and its pickle."""
         self._channel.send(results)
         self._deadline = monotonic() + self._unspent

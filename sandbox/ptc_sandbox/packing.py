@@ -4,12 +4,15 @@ import datetime as dt
 import io
 import json
 import pickle
+from collections.abc import Iterator
 from operator import getitem
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from ptc_guest.values import SCALARS, flatten, simplify, untag
 
+LONG = 1 << 20
+_PIECE = 120_000  # The allocator reuses blocks of this size.
 _ATOMS = frozenset({str, bytes, int, float, bool, type(None)})
 _GUEST_HAS = frozenset({*SCALARS, dt.timezone, ZoneInfo})
 
@@ -36,9 +39,33 @@ def _guest_has_zone(zone: dt.tzinfo) -> bool:
     return type(zone) is dt.timezone or (type(zone) is ZoneInfo and zone.key is not None)
 
 
-def pack(value: Any) -> tuple[Any, bytes]:
+class LongPickle:
+    """The pickle of long bytes or ASCII text, made piece by piece, since a whole copy needs fresh pages."""
+
+    def __init__(self, value: str | bytes) -> None:
+        self._value = value
+        kind = pickle.BINUNICODE8 if isinstance(value, str) else pickle.BINBYTES8
+        self._head = pickle.PROTO + b"\5" + kind + len(value).to_bytes(8, "little")
+
+    def __len__(self) -> int:
+        return len(self._head) + len(self._value) + len(pickle.STOP)
+
+    def __iter__(self) -> Iterator[bytes]:
+        yield self._head
+        for start in range(0, len(self._value), _PIECE):
+            piece = self._value[start : start + _PIECE]
+            yield piece.encode() if isinstance(piece, str) else piece
+        yield pickle.STOP
+
+
+Packed = bytes | LongPickle
+
+
+def pack(value: Any) -> tuple[Any, Packed]:
     """Return the value as the guest will see it, and its pickle. Raises TypeError if it can't cross."""
     if type(value) in _ATOMS:
+        if (type(value) is bytes or (type(value) is str and value.isascii())) and len(value) >= LONG:
+            return value, LongPickle(value)
         return value, pickle.dumps(value, 5)
     buffer = io.BytesIO()
     pickler = _PlainPickler(buffer, 5)

@@ -88,6 +88,16 @@ def test_the_stored_form_is_strict_json_and_reads_back(value):
         assert json.loads(json.dumps(flatten(value)), object_hook=untag) == value
 
 
+@pytest.mark.parametrize("piece", ["ab", "é", b"\xff\0"])
+def test_values_of_several_megabytes(box, piece):
+    value = piece * 1_500_001
+    assert through(box, value) == (value, value)
+    assert (
+        box.run("import asyncio\n[len(v) for v in await asyncio.gather(tools.give(), tools.give())]").value
+        == [len(value)] * 2
+    )
+
+
 def test_nan_and_zones(box):
     moment = dt.datetime(2024, 10, 27, 2, 30, fold=1, tzinfo=ZoneInfo("Europe/Paris"))
     nan, decimal_nan, zoned = through(box, [math.nan, Decimal("NaN"), moment])[1]

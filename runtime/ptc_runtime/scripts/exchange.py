@@ -13,6 +13,7 @@ from ptc_runtime.scripts.result import Trace
 from ptc_runtime.scripts.streaks import drive
 from ptc_sandbox.execution import Execution
 from ptc_sandbox.messages import Done, Stopped, Turn
+from ptc_sandbox.packing import Packed
 
 if TYPE_CHECKING:
     from ptc_runtime.runtime import Runtime
@@ -152,9 +153,9 @@ class Exchange:
         return None
 
 
-def answer_parts(calls: list[Call], trace: Trace) -> list[bytes]:
+def answer_parts(calls: list[Call], trace: Trace) -> list[Packed]:
     """The calls' outcomes as the guest reads them. Each is added to the trace."""
-    parts: list[bytes] = []
+    parts: list[Packed] = []
     for call in calls:
         trace.add(call)
         error, packed = call.error, call.packed

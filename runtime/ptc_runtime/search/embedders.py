@@ -66,5 +66,5 @@ def _local_model(name: str) -> Any:
         name = _DEFAULT_MODEL_AS_ONNX
         if all(known["model"] != name for known in TextEmbedding.list_supported_models()):
             TextEmbedding.add_custom_model(name, PoolingType.MEAN, True, ModelSource(hf=name), dim=384)
-    # Threads that spin between such small inputs cost more than they gain.
-    return TextEmbedding(name, cache_dir=str(cache_folder() / "models"), threads=1)
+    # More threads would spin between such small inputs, and cost more than they gain.
+    return TextEmbedding(name, cache_dir=str(cache_folder() / "models"), threads=2)
