@@ -43,8 +43,8 @@ class Channel:
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, _SEND_TIMEOUT)
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20)
         self.connection = connection
-        self.patience = Patience(connection, mailbox.to_host)
-        self._outgoing = mailbox.to_worker
+        self._incoming, self._outgoing = mailbox.to_host.borrow(), mailbox.to_worker.borrow()
+        self.patience = Patience(connection, self._incoming)
         self._came_by_mail = False
         self._glance = poller(connection)  # its own, since two threads can't share one
         self._partial = bytearray()
@@ -111,4 +111,6 @@ class Channel:
         return any(events & select.POLLHUP for _, events in self._glance(0))
 
     def close(self) -> None:
+        self._incoming.give_back()
+        self._outgoing.give_back()
         self.connection.close()

@@ -30,8 +30,20 @@ class Slot:
     """
 
     def __init__(self, memory: memoryview) -> None:
-        self._words = memory[:_LETTER_AT].cast("I")
-        self._letter = memory[_LETTER_AT:]
+        self._use(memory)
+
+    def _use(self, memory: memoryview) -> None:
+        self._memory = memory
+        self._words, self._letter = memory[:_LETTER_AT].cast("I"), memory[_LETTER_AT:]
+
+    def borrow(self) -> Slot:
+        """The same slot, for use with one worker, whose predecessor may have left either side listening."""
+        self.stop_listening(self._words[_LISTENING] | 1)
+        return Slot(self._memory)
+
+    def give_back(self) -> None:
+        """A thread that is still at work for a dead worker must not meet the next one here."""
+        self._use(memoryview(bytearray(_SLOT_BYTES)))
 
     def listen(self) -> int:
         ticket = self._words[_LISTENING] = ((self._words[_LISTENING] | 1) + 2) & 0xFFFFFFFF

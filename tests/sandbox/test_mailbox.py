@@ -64,3 +64,26 @@ for n in range(1500):
         result = box.run(code)
     assert (result.error, result.call_count) == (None, 1500)
     assert result.stdout.split() == [str(n) for n in range(0, 1500, 7)]
+
+
+def test_a_closed_channel_neither_hears_nor_answers_the_next_worker():
+    mailbox, (ours, theirs) = Mailbox.over(None), socket.socketpair()
+    old = Channel(ours, mailbox)
+    old._came_by_mail = True
+    old.close()
+    theirs.close()
+    old.patience._incoming.listen()
+    assert not mailbox.to_host.post(b"turn", lambda _: pytest.fail("it waits"))
+    ticket = mailbox.to_worker.listen()
+    with pytest.raises(Stopped):
+        old.send([b"answer"])
+    assert mailbox.to_worker.look(ticket) == b""
+
+
+def test_a_new_worker_finds_nobody_listening_from_before():
+    mailbox, (ours, theirs) = Mailbox.over(None), socket.socketpair()
+    for slot in mailbox:
+        slot.listen()
+    with ours, theirs:
+        Channel(ours, mailbox)
+    assert not any(slot.post(b"frame", lambda _: pytest.fail("it waits")) for slot in mailbox)
