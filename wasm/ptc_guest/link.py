@@ -106,10 +106,10 @@ def queue(name: str, positional: tuple[Any, ...], named: dict[str, Any], settle:
         keyed = flatten(named, _blobs) if named else named
     except (TypeError, ValueError) as error:
         raise ToolError(f"{name}: Bad arguments: {error}", "bad_arguments", name) from None
-    _ticket += 1
-    _calls.append("".join(_chunks((_ticket, name, listed, keyed), 0)))
-    waiting[_ticket] = settle
-    return _ticket
+    ticket = _ticket = _ticket + 1  # A finalizer may draw the next one at any allocation.
+    _calls.append("".join(_chunks((ticket, name, listed, keyed), 0)))
+    waiting[ticket] = settle
+    return ticket
 
 
 def cancel(ticket: int) -> None:
@@ -199,13 +199,22 @@ def _frame(kind: int, text: str) -> bytes:
 
 
 def _exchange(frame: bytes) -> memoryview:
-    have = _transfer(frame, _inbox, 0, _INBOX_BYTES)
-    while have < 4:
-        have += _transfer(b"", _inbox, have, _INBOX_BYTES)
-    end = LENGTH.unpack_from(_inbox)[0] + 4
-    if have == end:
+    # A finalizer's call or output would go out of turn, or overwrite the answer.
+    was_enabled = gc.isenabled()  # `collector_paused` would cost too much here.
+    gc.disable()
+    try:
+        have = _transfer(frame, _inbox, 0, _INBOX_BYTES)
+        while have < 4:
+            have += _transfer(b"", _inbox, have, _INBOX_BYTES)
+        end = LENGTH.unpack_from(_inbox)[0] + 4
         # A copy, since a finalizer may take a turn of its own while this answer is being read.
-        return memoryview(_inbox[4:end])
+        return memoryview(_inbox[4:end]) if have == end else _receive_rest(have, end)
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _receive_rest(have: int, end: int) -> memoryview:
     try:
         rest = _allocate(end, _inbox[:have])
     except MemoryError:
