@@ -106,3 +106,14 @@ try:
     growing.read()
 except UnicodeDecodeError as error:
     print(error)
+for data in (b"", b"a", b"a\n", b"a\r\n", b"a\rb\r\nc\n", b"a\r"):
+    with open("endings.txt", "wb") as out:
+        out.write(data)
+    with open("endings.txt") as whole:
+        print(repr(whole.newlines), repr(whole.read()), repr(whole.newlines))
+    with open("endings.txt") as whole:
+        print(repr(whole.read()), repr(whole.newlines), type(whole).seek(whole, 0))
+        whole.readline = lambda: "replaced"
+        print(whole.readline())
+        del whole.readline
+        print(repr(whole.readline()))

@@ -7,9 +7,9 @@ import io
 from collections.abc import Callable
 from typing import Any
 
-_FORWARDED = """_CHUNK_SIZE buffer detach encoding errors fileno flush isatty line_buffering mode name
-    newlines readable readline readlines reconfigure seek seekable tell truncate writable write
-    write_through writelines"""
+_ATTRIBUTES = "_CHUNK_SIZE buffer encoding errors line_buffering mode name write_through"
+_METHODS = """detach fileno flush isatty readable readline readlines reconfigure seek seekable tell truncate
+    writable write writelines"""
 
 
 class UnbuiltText(io.TextIOWrapper):
@@ -17,6 +17,7 @@ class UnbuiltText(io.TextIOWrapper):
 
     __qualname__, __module__ = "TextIOWrapper", "_io"
     _stream: Any = None
+    _endings: tuple[str, ...] = ()  # those that the layers did not see
 
     def __init__(self, raw: Any, build: Callable[[], Any]) -> None:
         self._raw = raw
@@ -34,7 +35,19 @@ class UnbuiltText(io.TextIOWrapper):
         if self._stream is not None or size != -1 or self._raw.closed:
             return self._built().read(size)  # type: ignore[no-any-return]
         text: str = self._raw.handle.read(-1).decode()
-        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        if "\r" in text:
+            translator = io.IncrementalNewlineDecoder(None, True)
+            text = translator.decode(text, True)
+            self._endings += _as_tuple(translator.newlines)
+        elif "\n" in text:
+            self._endings += ("\n",)
+        return text
+
+    @property
+    def newlines(self) -> str | tuple[str, ...] | None:  # type: ignore[override]
+        seen = self._endings + _as_tuple(self._built().newlines)
+        kinds = tuple(kind for kind in ("\r", "\n", "\r\n") if kind in seen)
+        return kinds[0] if len(kinds) == 1 else kinds or None
 
     @property
     def closed(self) -> bool:
@@ -59,6 +72,26 @@ class UnbuiltText(io.TextIOWrapper):
         """What is beneath closes itself, once no iterator holds it either."""
 
 
+def _as_tuple(newlines: str | tuple[str, ...] | None) -> tuple[str, ...]:
+    return (newlines,) if isinstance(newlines, str) else newlines or ()
+
+
+class _Method:
+    """Gives the real stream's own method, which the file then keeps, so later calls go straight to C."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, file: UnbuiltText | None, owner: object = None) -> Any:
+        if file is None:
+            return self
+        method = vars(file)[self._name] = getattr(file._built(), self._name)
+        return method
+
+    def __call__(self, file: UnbuiltText, /, *args: Any, **named: Any) -> Any:
+        return getattr(file._built(), self._name)(*args, **named)
+
+
 def _forwarded(name: str) -> property:
     return property(
         lambda self: getattr(self._built(), name), lambda self, value: setattr(self._built(), name, value)
@@ -66,5 +99,7 @@ def _forwarded(name: str) -> property:
 
 
 UnbuiltText.__name__ = "TextIOWrapper"
-for _name in _FORWARDED.split():
+for _name in _ATTRIBUTES.split():
     setattr(UnbuiltText, _name, _forwarded(_name))
+for _name in _METHODS.split():
+    setattr(UnbuiltText, _name, _Method(_name))
