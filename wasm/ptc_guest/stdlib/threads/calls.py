@@ -251,7 +251,10 @@ def watch(items: Any) -> Any:
     """What a twin's loop iterates over: the same items, with WAITING wherever a stream waits."""
     if type(items) is not GeneratorType and (start := _special(items, "__iter__")):
         function = type(items).__iter__
-        items = start() if function.__code__.co_flags & CO_GENERATOR else items
+        if function.__code__.co_flags & CO_GENERATOR:
+            items = start()
+        elif _can_pause_in_next(items):
+            items = _stream(_step_through(iter(items)))
     return iter(partial(_advance, items), object()) if _is_stream(items) else items
 
 
@@ -271,7 +274,27 @@ async def _gather_stream(stream: Any) -> list[Any]:
 
 
 def _next(items: Iterator[Any], /, *default: Any) -> Any:
-    return _next_of_stream(items, default) if _is_stream(items) else next(items, *default)
+    if _is_stream(items):
+        return _next_of_stream(items, default)
+    return _next_by_method(items, default) if _can_pause_in_next(items) else next(items, *default)
+
+
+def _can_pause_in_next(items: Any) -> bool:
+    """As an iterator must that threads share under a lock, such as `threading.serialize_iterator`."""
+    method = getattr(type(items), "__next__", None)
+    return type(method) is FunctionType and pick(method) is not method
+
+
+@resumable
+async def _next_by_method(items: Any, default: tuple[Any, ...]) -> Any:
+    item = await settle(pick(items.__next__)())
+    return default[0] if default and type(item) is Escaped else item
+
+
+async def _step_through(items: Iterator[Any]) -> None:
+    end = object()
+    while (item := await settle(_next(items, end))) is not end:
+        await emit(item)
 
 
 @resumable

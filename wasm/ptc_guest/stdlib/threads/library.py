@@ -10,7 +10,7 @@ from typing import Any
 _WAITING_FUNCTIONS = {
     "threading": """Barrier._enter Barrier._release Barrier._wait Barrier.wait Condition.__enter__
         Condition._acquire_restore Condition.wait Condition.wait_for Event.wait Semaphore.acquire
-        Thread.run Timer.run""",
+        Thread.run Timer.run _concurrent_tee.__next__ serialize_iterator.__next__""",
     "queue": "Queue.get Queue.join Queue.put _PySimpleQueue.get",
     "concurrent.futures._base": """Executor.__exit__ Executor.map Executor.map.<locals>.result_iterator
         Future.exception Future.result _result_or_cancel as_completed wait""",

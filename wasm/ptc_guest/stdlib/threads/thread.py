@@ -202,6 +202,8 @@ def install() -> None:
     main._running.acquire()
     for name, method in {"start": start, "join": join, "is_alive": is_alive, "__repr__": _describe}.items():
         setattr(threading.Thread, name, method)
+    if not hasattr(threading.Thread, "native_id"):  # WASI
+        threading.Thread.native_id = property(lambda self: self._ident)  # type: ignore[assignment, method-assign]
     vars(threading).update(
         get_ident=get_ident,
         get_native_id=get_ident,
