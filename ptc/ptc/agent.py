@@ -1,5 +1,7 @@
 """`ptc.Agent`: a model, a preset and a workspace."""
 
+from __future__ import annotations  # so that `inspect.signature` works on the public names
+
 import asyncio
 import contextlib
 from collections.abc import Iterable, Sequence

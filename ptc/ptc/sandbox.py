@@ -1,5 +1,7 @@
 """`ptc.Sandbox`: runs scripts that call tools, with or without a model."""
 
+from __future__ import annotations  # so that `inspect.signature` works on the public names
+
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 

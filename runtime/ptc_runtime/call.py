@@ -1,5 +1,7 @@
 """One call of a tool, from its request to its outcome."""
 
+from __future__ import annotations  # so that `inspect.signature` works on the public names
+
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:

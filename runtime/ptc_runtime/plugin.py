@@ -1,5 +1,7 @@
 """The one door through which tools, hooks, context and presets come in, the built-in ones too."""
 
+from __future__ import annotations  # so that `inspect.signature` works on the public names
+
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from ptc_runtime.errors import PtcError
 from ptc_runtime.plugin import Plugin
 from ptc_runtime.tool import Tool, as_tool
+from ptc_runtime.type_hints import written_annotations
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -169,7 +170,7 @@ def _is_offered(function: Any, module: ModuleType) -> bool:
     if hasattr(module, "__all__"):
         return function.__name__ in module.__all__
     is_public = function.__name__.isidentifier() and not function.__name__.startswith("_")
-    return is_public and function.__module__ == module.__name__ and bool(function.__annotations__)
+    return is_public and function.__module__ == module.__name__ and bool(written_annotations(function))
 
 
 def _failure(name: str, error: BaseException) -> PtcError:

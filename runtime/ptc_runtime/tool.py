@@ -1,5 +1,7 @@
 """A capability, declared once: its schemas, validation and flags."""
 
+from __future__ import annotations  # so that `inspect.signature` works on the public names
+
 import copy
 import inspect
 from collections.abc import Callable, Sequence

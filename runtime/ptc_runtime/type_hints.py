@@ -1,7 +1,6 @@
 """Turns a function's annotations, as people write them, into types that pydantic takes."""
 
-import __future__
-
+import annotationlib
 import builtins
 import importlib
 import inspect
@@ -32,17 +31,18 @@ def innermost(function: Callable[..., Any]) -> Any:
     return type(found).__call__ if inspect.isfunction(type(found).__call__) else found
 
 
+def written_annotations(function: Callable[..., Any]) -> list[str]:
+    """As text, since they may name what is not defined yet, or only for a type checker."""
+    return list(annotationlib.get_annotations(function, format=annotationlib.Format.STRING).values())
+
+
 def names_around(function: Callable[..., Any]) -> dict[str, Any]:
     """The types that are local to the functions that define this one, while those are still running."""
     written = innermost(function)
     code = getattr(written, "__code__", None)
     if code is None or "<locals>" not in code.co_qualname:
         return {}
-    is_postponed = code.co_flags & __future__.annotations.compiler_flag
-    annotations = written.__annotations__ if is_postponed else {}
-    mentioned = {
-        word for text in annotations.values() if type(text) is str for word in re.findall(r"\w+", text)
-    }
+    mentioned = {word for text in written_annotations(written) for word in re.findall(r"\w+", text)}
     if mentioned <= vars(builtins).keys():
         return {}
     names: dict[str, Any] = {}
@@ -82,6 +82,8 @@ class Resolver:
                 return typing.get_type_hints(owner, self._globals, self.names, include_extras=True)
             except NameError as error:
                 name = error.name or ""
+                if name == "Context":  # ptc's own, and not the one in `decimal`
+                    raise
                 found = [m for m in map(importlib.import_module, _USUAL_MODULES) if hasattr(m, name)]
                 if not found or name in self.names:
                     raise

@@ -99,6 +99,10 @@ class TypedFunction:
         except _NO_SCHEMA:
             return None
 
+    def return_adapter(self) -> TypeAdapter[Any]:
+        """For a function that has a `return_schema`."""
+        return self._adapter_for(self._resolver.resolve(self._returned))
+
     def _is_context(self, parameter: inspect.Parameter) -> bool:
         try:
             return self._type_of(parameter) is Context

@@ -1,6 +1,5 @@
 """Tries a tool with made-up arguments under both presentations, and reports what is wrong with it."""
 
-import inspect
 import reprlib
 import time
 from collections.abc import Sequence
@@ -9,7 +8,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
-from pydantic import TypeAdapter
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from ptc.sandbox import Sandbox
@@ -174,9 +172,8 @@ def _misfit(tool: Tool, raw: Any, plain: Any) -> str:
         to_jsonable_python(plain, bytes_mode="base64", fallback=repr)
     ):
         return problems[0].text
-    annotation = inspect.signature(tool.function, eval_str=True).return_annotation
     try:
-        TypeAdapter(annotation).dump_python(raw, warnings="error")
+        tool.typed.return_adapter().dump_python(raw, warnings="error")
     except PydanticSerializationError as error:
         return str(error).splitlines()[-1].strip().partition("(")[2].partition(" - ")[0] or str(error)
     return ""
