@@ -65,8 +65,10 @@ def serve_template(guest: Guest, requests: socket.socket) -> NoReturn:
         megabytes, descriptors, _, _ = socket.recv_fds(requests, 32, 2)
         if not descriptors:
             os._exit(0)
-        mailbox = Mailbox.over(descriptors[1])
-        os.close(descriptors[1])
+        shared = descriptors[1:]
+        mailbox = Mailbox.over(shared[0] if shared else None)
+        for descriptor in shared:
+            os.close(descriptor)
         with socket.socket(fileno=descriptors[0]) as control, contextlib.suppress(BlockingIOError):
             if os.fork() == 0:
                 try:

@@ -95,6 +95,9 @@ class Mailbox(NamedTuple):
         return cls(Slot(memory[:_SLOT_BYTES]), Slot(memory[_SLOT_BYTES:]))
 
 
-def mailbox_file() -> int:
+def mailbox_file() -> int | None:
     """A worker closes it before any script runs, so that nothing can shrink the file under the host."""
-    return memory_file(bytes(2 * _SLOT_BYTES))
+    try:
+        return memory_file(bytes(2 * _SLOT_BYTES))
+    except OSError:  # as under a low `ulimit -f`; the socket then carries everything
+        return None

@@ -72,14 +72,16 @@ class Template:
         self._process.stderr.close()
 
     def _order(self, memory_mb: int) -> _Order:
-        shared = mailbox_file()
+        file = mailbox_file()
+        shared = [] if file is None else [file]
         try:
-            mailbox = Mailbox.over(shared)
+            mailbox = Mailbox.over(file)
             control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
             with theirs, contextlib.suppress(BrokenPipeError, ConnectionResetError):
-                socket.send_fds(self._requests, [b"%d" % memory_mb], [theirs.fileno(), shared])
+                socket.send_fds(self._requests, [b"%d" % memory_mb], [theirs.fileno(), *shared])
         finally:
-            os.close(shared)
+            for descriptor in shared:
+                os.close(descriptor)
         return control, mailbox
 
 

@@ -23,6 +23,13 @@ for most in (40, 41):
     [box.close() for box in boxes]
 assert ptc.Sandbox().run("1").value == 1
 """,
+    "a low limit on the size of files": """
+from ptc_sandbox.backends import prepare
+prepare("wasm", ())  # Building the image takes larger files.
+resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))
+box = ptc.Sandbox([ptc.tool(name="one")(lambda: 1)])
+assert box.run("sum([await tools.one() for _ in range(200)])").value == 200
+""",
     "a removed working directory": """
 os.rmdir(os.getcwd())
 assert ptc.Sandbox().run("1").value == 1

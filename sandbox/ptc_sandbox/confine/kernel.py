@@ -49,7 +49,11 @@ def drop_capabilities(keep: int = 0) -> None:
 def memory_file(data: bytes) -> int:
     """A descriptor from which `data` can be read."""
     fd = syscall("memfd_create", b"ptc", _MFD_CLOEXEC)  # Portable builds of Python lack `os.memfd_create`.
-    with open(fd, "wb", closefd=False) as file:
-        file.write(data)
-        file.seek(0)
+    try:
+        with open(fd, "wb", closefd=False) as file:
+            file.write(data)
+            file.seek(0)
+    except OSError:
+        os.close(fd)
+        raise
     return fd
