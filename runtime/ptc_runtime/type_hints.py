@@ -74,12 +74,9 @@ class Resolver:
         def holder() -> None: ...
 
         holder.__annotations__ = {"it": annotation}
-        return self._hints(holder)["it"]
-
-    def _hints(self, owner: Any) -> dict[str, Any]:
         while True:
             try:
-                return typing.get_type_hints(owner, self._globals, self.names, include_extras=True)
+                return typing.get_type_hints(holder, self._globals, self.names, include_extras=True)["it"]
             except NameError as error:
                 name = error.name or ""
                 if name == "Context":  # ptc's own, and not the one in `decimal`

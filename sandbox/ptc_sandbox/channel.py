@@ -4,7 +4,7 @@ import asyncio
 import select
 import socket
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ptc_guest import frames
 from ptc_guest.frames import HEADER, LENGTH
@@ -14,7 +14,7 @@ from ptc_sandbox.packing import LONG, Packed
 from ptc_sandbox.patience import Patience, give_way, poller
 
 _CHUNK = 65_536
-_MOST_PAUSES = 30_000  # about as long as the next
+_MOST_PAUSES = 30_000  # about ten seconds, like a send on the socket
 _SEND_TIMEOUT = struct.pack("ll", 10, 0)
 WORKER_DIED = "The sandbox's worker process died."
 
@@ -37,6 +37,10 @@ async def readable(connection: socket.socket, seconds: float) -> bool:
         loop.remove_reader(descriptor)
 
 
+def _has_hung_up(poll: Callable[[float], list[tuple[int, int]]]) -> bool:
+    return any(events & select.POLLHUP for _, events in poll(0))
+
+
 class Channel:
     def __init__(self, connection: socket.socket, mailbox: Mailbox) -> None:
         connection.setblocking(True)
@@ -54,7 +58,7 @@ class Channel:
         size = sum(map(len, parts))
         try:
             if size < LONG:
-                frame = b"".join([LENGTH.pack(size), *parts])  # type: ignore[list-item]  # None is long.
+                frame = b"".join([LENGTH.pack(size), *parts])  # type: ignore[list-item]  # no LongPickle
                 # A turn that came by mail shows that both sides have a core, so posting won't have to wait.
                 if not (self._came_by_mail and self._outgoing.post(frame, self._wait_for_reader)):
                     self.connection.sendall(frame, socket.MSG_NOSIGNAL)
@@ -100,7 +104,7 @@ class Channel:
             self._partial = bytearray(data[start:])
 
     def _wait_for_reader(self, times: int) -> None:
-        if times > _MOST_PAUSES or any(events & select.POLLHUP for _, events in self.patience.poll(0)):
+        if times > _MOST_PAUSES or _has_hung_up(self.patience.poll):
             raise Stopped("crash", WORKER_DIED)
         give_way(times)
 
@@ -108,7 +112,7 @@ class Channel:
         return bool(self._glance(0))
 
     def hung_up(self) -> bool:
-        return any(events & select.POLLHUP for _, events in self._glance(0))
+        return _has_hung_up(self._glance)
 
     def close(self) -> None:
         self._incoming.give_back()

@@ -1,7 +1,7 @@
 """Memory shared by host and worker, through which a short frame goes when its reader is polling.
 
-That takes no system call, and a socket's cost several times what the frame does. The socket remains
-for all else, and for whenever a reader has stopped listening.
+That spares the system calls of a socket. The socket remains for all else, and for whenever a reader
+has stopped listening.
 """
 
 import mmap

@@ -51,7 +51,7 @@ class Trace:
     def __init__(self) -> None:
         self.count = 0
         self.bytes_sent = 0
-        self._kept: dict[int, tuple[str, dict[str, Any], bool, str | None]] = {}
+        self._kept: dict[int, CallRecord] = {}
         self._effects: Counter[str] = Counter()
         self._last_effects: deque[Call] = deque(maxlen=5)
         self._files: dict[str, dict[str, None]] = {}
@@ -60,7 +60,9 @@ class Trace:
         error = call.error
         if call.ticket <= CALLS_KEPT:
             args = call.args if self.bytes_sent < _WHOLE_ARGUMENT_BYTES else brief(call.args, 200)
-            self._kept[call.ticket] = call.name, args, error is None, error.message[:1000] if error else None
+            self._kept[call.ticket] = CallRecord(
+                call.name, args, error is None, error.message[:1000] if error else None
+            )
         if call.started and not call.tool.read_only and call.name != "fs.open":  # type: ignore[union-attr]
             if error is None:
                 if call.name in _CHANGES and call.tool.confined:  # type: ignore[union-attr]
@@ -73,7 +75,7 @@ class Trace:
             self._last_effects.append(call)
 
     def calls(self) -> list[CallRecord]:
-        return [CallRecord._make(self._kept[ticket]) for ticket in sorted(self._kept)]
+        return [self._kept[ticket] for ticket in sorted(self._kept)]
 
     def effects(self) -> str:
         parts = [f"{change} {_some_of(list(files))}" for change, files in self._files.items()]
